@@ -1,0 +1,99 @@
+"""One piece of logic, run from sync or async code.
+
+Logic is ordinary blocking code. Where it calls something that has an async form of its own (a chat model, an
+embedding model, another library's store), it is a generator that yields that call. `run` makes the call directly.
+`arun` awaits it, and runs the stretches between calls in a thread, so storage and ranking never block the loop.
+"""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    blocking: Callable[[], Any]
+    awaitable: Callable[[], Awaitable[Any]]
+
+
+class _Finished(NamedTuple):
+    value: Any
+
+
+Steps: TypeAlias = Generator[Call, Any, T]
+
+
+def call(sync: Callable[..., T], twin: Callable[..., Awaitable[T]], /, *args: Any, **kwargs: Any) -> Steps[T]:
+    """`result = yield from call(model.invoke, model.ainvoke, prompt)`"""
+    return cast(T, (yield Call(functools.partial(sync, *args, **kwargs), functools.partial(twin, *args, **kwargs))))
+
+
+def done(value: T) -> Steps[T]:
+    """Steps that need no call."""
+    yield from ()
+    return value
+
+
+def _advance(resume: Callable[[Any], Call], value: Any) -> Call | _Finished:
+    try:
+        return resume(value)
+    except StopIteration as stop:
+        return _Finished(stop.value)
+
+
+def run(steps: Steps[T]) -> T:
+    step = _advance(steps.send, None)
+    while isinstance(step, Call):
+        try:
+            result = step.blocking()
+        except Exception as error:
+            step = _advance(steps.throw, error)
+        else:
+            step = _advance(steps.send, result)
+    return cast(T, step.value)
+
+
+async def arun(steps: Steps[T]) -> T:
+    # On cancellation the stretch under way still ends in its thread, so a write is whole or absent.
+    step = await asyncio.to_thread(_advance, steps.send, None)
+    while isinstance(step, Call):
+        try:
+            result = await step.awaitable()
+        except Exception as error:
+            step = await asyncio.to_thread(_advance, steps.throw, error)
+        else:
+            step = await asyncio.to_thread(_advance, steps.send, result)
+    return cast(T, step.value)
+
+
+def blocking(logic: Callable[P, Steps[T]]) -> Callable[P, T]:
+    """The sync method for a generator of steps."""
+
+    @functools.wraps(logic)
+    def method(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run(logic(*args, **kwargs))
+
+    return method
+
+
+def awaitable(logic: Callable[P, Steps[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The async method for a generator of steps."""
+
+    @functools.wraps(logic)
+    async def method(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await arun(logic(*args, **kwargs))
+
+    return method
+
+
+def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The async twin of a method that only touches storage."""
+
+    @functools.wraps(function)
+    async def method(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(function, *args, **kwargs)
+
+    return method
