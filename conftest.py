@@ -1,0 +1,113 @@
+"""Fixtures for every test. A shared server starts when the first test needs it, once in each test process."""
+
+import os
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from testkit import servers
+from testkit.binaries import ServerMissing
+
+BACKENDS = ["sqlite", "postgres", "redis"]
+
+
+def pytest_configure():
+    # A developer's own settings must not send a test to a hosted service.
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+
+
+@contextmanager
+def required(open_server):
+    """Enters `open_server()`. If this machine cannot, the test is skipped; in CI it fails."""
+    with ExitStack() as stack:
+        try:
+            server = stack.enter_context(open_server())
+        except ServerMissing as missing:
+            give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
+            give_up(str(missing))
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server_url():
+    with required(servers.postgres_server) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def redis_server_url():
+    with required(servers.redis_server) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres_server_url):
+    with required(lambda: servers.PgBouncer(postgres_server_url)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_cluster():
+    with required(servers.RedisCluster) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    """A file that does not exist yet."""
+    return f"sqlite:///{tmp_path / 'memtools.db'}"
+
+
+@pytest.fixture
+def postgres_url(postgres_server_url):
+    """A new database, where pgvector is available but not yet created."""
+    with servers.fresh_postgres_database(postgres_server_url) as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url(redis_server_url):
+    """An empty numbered database."""
+    with required(lambda: servers.empty_redis_database(redis_server_url)) as url:
+        yield url
+
+
+@pytest.fixture
+def pgbouncer_url(pgbouncer, postgres_url):
+    """The database of `postgres_url`, through PgBouncer in transaction mode."""
+    return pgbouncer.url_for(postgres_url)
+
+
+@pytest.fixture
+def redis_cluster_url(redis_cluster):
+    """An empty three-node cluster."""
+    redis_cluster.flush()
+    return redis_cluster.url
+
+
+@pytest.fixture(params=BACKENDS)
+def url(request):
+    """An empty store on each back end."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(params=[*BACKENDS, "pgbouncer", "redis_cluster"])
+def any_url(request):
+    """As `url`, and also through PgBouncer and on Redis Cluster."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def own_postgres():
+    """A server for this test alone to stop, kill, pause and restart."""
+    with required(servers.Postgres) as server:
+        yield server
+
+
+@pytest.fixture
+def own_redis():
+    """A server for this test alone, which keeps every acknowledged write through a restart or a kill."""
+    with required(lambda: servers.Redis(durable=True)) as server:
+        yield server

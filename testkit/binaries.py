@@ -1,0 +1,82 @@
+"""Finds the server programs: on the PATH, or in a conda-forge environment that is installed on first use."""
+
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+PACKAGES = ("postgresql", "pgvector", "redis-server")
+
+
+class ServerMissing(RuntimeError):
+    """A server cannot be run on this machine. The message says how to get it."""
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
+
+
+@cache
+def postgres_directory() -> Path:
+    """The folder of `postgres` and `initdb`, in an installation that has pgvector."""
+    if found := shutil.which("postgres"):
+        directory = Path(found).resolve().parent
+        if _has_pgvector(directory) and (not is_root() or _open_to_all(directory)):
+            return directory
+    return _installed("Postgres with pgvector", "MEMTOOLS_TEST_POSTGRES_URL")
+
+
+@cache
+def redis_server() -> Path:
+    return Path(shutil.which("redis-server") or _installed("redis-server", "MEMTOOLS_TEST_REDIS_URL") / "redis-server")
+
+
+def pgbouncer() -> Path:
+    if found := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"):
+        return Path(found)
+    raise ServerMissing("pgbouncer is not on the PATH. Install it, for example with `apt-get install pgbouncer`.")
+
+
+def _has_pgvector(directory: Path) -> bool:
+    if not (directory / "pg_config").exists():
+        return False
+    shared = subprocess.check_output([directory / "pg_config", "--sharedir"], text=True).strip()
+    return Path(shared, "extension", "vector.control").exists()
+
+
+def _open_to_all(directory: Path) -> bool:
+    return all(folder.stat().st_mode & stat.S_IXOTH for folder in (directory, *directory.parents))
+
+
+def _environment() -> Path:
+    if is_root():  # Postgres then runs as `nobody`, who cannot enter root's home
+        return Path(tempfile.gettempdir(), "memtools-servers-0")
+    return Path.home() / ".cache" / "memtools-servers"
+
+
+def _installed(wanted: str, variable: str) -> Path:
+    environment = _environment()
+    programs = environment / "bin"
+    environment.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{environment}.lock"):
+        if environment.exists() and environment.lstat().st_uid != os.geteuid():
+            raise ServerMissing(f"{environment} belongs to another user, so its programs are not run.")
+        if _has_pgvector(programs) and (programs / "redis-server").exists():
+            return programs
+        micromamba = shutil.which("micromamba")
+        if micromamba is None:
+            raise ServerMissing(
+                f"{wanted} is not on the PATH. Install it, or install micromamba so that the tests can fetch it, "
+                f"or set {variable} (see compose.yaml)."
+            )
+        shutil.rmtree(environment, ignore_errors=True)  # what an interrupted installation left
+        command = [micromamba, "create", "-y", "-p", environment, "--override-channels", "-c", "conda-forge", *PACKAGES]
+        result = subprocess.run(command, capture_output=True, text=True, umask=0o022)
+        if result.returncode:
+            raise ServerMissing(f"micromamba could not install {wanted}:\n{result.stderr[-2000:]}")
+        return programs
