@@ -1,0 +1,1 @@
+"""SQLite and Postgres: shared statements, and one module for what each does its own way."""

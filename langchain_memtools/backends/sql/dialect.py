@@ -1,0 +1,42 @@
+"""The words in which SQLite and Postgres differ, and the names of the tables."""
+
+from dataclasses import dataclass
+
+TABLES = ("meta", "heads", "records", "sessions", "messages", "jobs")
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    key: str  # the type of text that sorts by its bytes
+    blob: str
+    least: str
+    one_of_text: str  # templates that test a column against a JSON array in parameter {0}
+    one_of_integers: str
+    records_options: str
+    schema: str | None = None
+
+    def table(self, name: str) -> str:
+        table = quote(f"memtools_{name}")
+        return f"{quote(self.schema)}.{table}" if self.schema else table
+
+
+def sqlite_dialect() -> Dialect:
+    one_of = "IN (SELECT value FROM json_each({0}))"
+    return Dialect("text", "blob", "min", one_of, one_of, "")
+
+
+def postgres_dialect(schema: str | None) -> Dialect:
+    return Dialect(
+        key='text COLLATE "C"',
+        blob="bytea",
+        least="least",
+        one_of_text="= ANY(ARRAY(SELECT json_array_elements_text({0}::json)))",
+        one_of_integers="= ANY(ARRAY(SELECT json_array_elements_text({0}::json)::bigint))",
+        # Keeps a vector of up to about 1,900 dimensions in its row, where a scan reads it several times faster.
+        records_options=" WITH (toast_tuple_target = 8160)",
+        schema=schema,
+    )

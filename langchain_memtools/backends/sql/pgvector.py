@@ -1,0 +1,181 @@
+"""Vectors in Postgres: the column, exact scans, and an HNSW index for each user who has very many."""
+
+import hashlib
+import struct
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.backends.contract import Metric, Record, Revs, Scanned, Vector
+from langchain_memtools.backends.sql.database import Executor, Link, Row
+from langchain_memtools.backends.sql.dialect import Dialect
+from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
+from langchain_memtools.backends.sql.postgres_setup import change_schema
+from langchain_memtools.backends.sql.records import SqlReader
+from langchain_memtools.backends.sql.schema import add_vectors_statement
+from langchain_memtools.errors import Unavailable
+
+_OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
+_MOST_INDEXED = {"vector": 2000, "halfvec": 4000}  # pgvector's limits on dimensions
+_INDEX_CHECK_SECONDS = 5
+_PACKED = "string_agg(int8send(rev), ''), string_agg(float8send(coalesce(distance, 'NaN')), '')"
+
+
+def _integers(values: Sequence[int] | Revs) -> bytes:
+    """A bigint[] in binary form."""
+    cells = np.empty(len(values), [("size", ">i4"), ("value", ">i8")])
+    cells["size"], cells["value"] = 8, values
+    return struct.pack(">5i", 1, 0, 20, len(values), 1) + cells.tobytes()
+
+
+def _unpacked(row: Row) -> tuple[Revs, NDArray[np.float64]]:
+    return np.frombuffer(row[0] or b"", ">i8").astype(np.int64), np.frombuffer(row[1] or b"", ">f8").astype(np.float64)
+
+
+def _digest(user: str) -> str:
+    return hashlib.md5(user.encode(), usedforsecurity=False).hexdigest()
+
+
+class PgVector:
+    def __init__(self, db: PostgresDatabase, dialect: Dialect) -> None:
+        self._db = db
+        self._dialect = dialect
+        self._records = dialect.table("records")
+        self._reader = SqlReader(db, dialect, self)
+        self._index_checks: dict[str, tuple[bool, float]] = {}
+
+    def encode(self, vector: Vector) -> bytes:
+        return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
+
+    def decode(self, stored: bytes) -> Vector:
+        return np.frombuffer(stored, ">f4", offset=4)
+
+    @staticmethod
+    def _find_extension(db: Executor) -> str | None:
+        rows = db.rows("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
+        return rows[0][0] if rows else None
+
+    @cached_property
+    def _home(self) -> str:
+        """The extension's schema, quoted. It need not be on the search path."""
+        return self._find_extension(self._db) or "public"
+
+    def _has_column(self, db: Executor) -> bool:
+        sql = "SELECT 1 FROM pg_attribute WHERE attrelid = $1::text::regclass AND attname = 'embedding'"
+        return bool(db.rows(sql, (self._records,)))
+
+    def enable(self) -> None:
+        def add_column(link: Link) -> None:
+            if not self._find_extension(link):
+                if not link.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+                    raise Unavailable(
+                        f"Postgres at {self._db.where} lacks the pgvector extension. Install it on the server, "
+                        "or leave out embeddings= to search by keyword."
+                    )
+                link.rows("CREATE EXTENSION IF NOT EXISTS vector")
+            link.rows(add_vectors_statement(self._dialect, f"{self._find_extension(link)}.vector"))
+
+        if not self._has_column(self._db):
+            change_schema(self._db, self._dialect, "The pgvector column is missing", add_column)
+
+    def _distances(self, metric: Metric, where: str, more: str = "") -> str:
+        distance = f"embedding OPERATOR({self._home}.{_OPERATORS[metric]}) $3::{self._home}.vector"
+        return (
+            f"SELECT rev, {distance} AS distance{more} FROM {self._records} "
+            f"WHERE user_id = $1 AND space = $2 AND {where}"
+        )
+
+    def scan(self, user: str, space: str, collection: str | None, query: Vector, metric: Metric, now: float) -> Scanned:
+        where = f"collection {'=' if collection else '>'} $4 AND (expires_at IS NULL OR expires_at > $5)"
+        sql = (
+            f"SELECT {_PACKED}, string_agg(terms, ''), string_agg(int4send(length(terms)), '') "
+            f"FROM ({self._distances(metric, where, ', terms')}) AS scored"
+        )
+        row = self._db.rows(sql, (user, space, self.encode(query), collection or "", now))[0]
+        term_counts = np.frombuffer(row[3] or b"", ">i4").astype(np.int64) // 4
+        return Scanned(*_unpacked(row), np.frombuffer(row[2] or b"", "<u4"), term_counts)
+
+    def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]:
+        where = "space = $2 AND rev > 0 AND rev = ANY($3::bigint[]) ORDER BY rev"
+        return self._reader.select(where, (user, space, _integers(revs)))
+
+    def exact(
+        self, user: str, space: str, revs: Revs | None, query: Vector, metric: Metric
+    ) -> tuple[Revs, NDArray[np.float64]]:
+        where, more = ("true", ()) if revs is None else ("rev > 0 AND rev = ANY($4::bigint[])", (_integers(revs),))
+        sql = f"SELECT {_PACKED} FROM ({self._distances(metric, where)}) AS scored"
+        return _unpacked(self._db.rows(sql, (user, space, self.encode(query), *more))[0])
+
+    def _index_parts(self, user: str, space: str, dimensions: int) -> tuple[str, str, str] | None:
+        """The index's name, type and condition. They name the user by a digest, which keeps ids out of the catalog."""
+        kind = next((kind for kind, most in _MOST_INDEXED.items() if dimensions <= most), None)
+        digest = _digest(user)
+        condition = f"md5(user_id) = '{digest}' AND space = '{space}' AND {self._home}.vector_dims(embedding) = {dimensions}"
+        return (f"memtools_{digest}_{space}_{dimensions}", kind, condition) if kind else None
+
+    def _indexes(self, prefix: str) -> list[Row]:
+        """(quoted name, is valid) of the table's indexes whose names start so."""
+        sql = (
+            "SELECT indexrelid::regclass::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid "
+            "WHERE indrelid = $1::text::regclass AND starts_with(relname, $2)"
+        )
+        return self._db.rows(sql, (self._records, prefix))
+
+    def _is_indexed(self, name: str) -> bool:
+        valid, checked_at = self._index_checks.get(name, (False, -np.inf))
+        if time.monotonic() - checked_at > _INDEX_CHECK_SECONDS:
+            valid = any(valid for _, valid in self._indexes(name))
+            self._index_checks[name] = valid, time.monotonic()
+        return valid
+
+    def nearest(
+        self, user: str, space: str, query: Vector, count: int, also: Revs
+    ) -> tuple[Revs, NDArray[np.float64]] | None:
+        parts = self._index_parts(user, space, len(query))
+        if parts is None or not self._is_indexed(parts[0]):
+            return None
+        vector, typed = f"{self._home}.vector", f"{self._home}.{parts[1]}({len(query)})"
+        cosine = f"OPERATOR({self._home}.<=>)"
+        # The setting lasts for this statement only. Taking the limit from it makes sure that it is set first.
+        # `user_id || ''` keeps the check on the user while hiding the other indexes from the planner.
+        sql = (
+            f"SELECT {_PACKED} FROM ("
+            f"(SELECT rev, embedding {cosine} $3::{vector} AS distance FROM {self._records} "
+            f"WHERE {parts[2]} AND user_id || '' = $1 ORDER BY embedding::{typed} {cosine} $3::{vector}::{typed} "
+            "LIMIT (SELECT set_config('hnsw.ef_search', $5, true)::int)) "
+            f"UNION ALL {self._distances('cosine', 'rev > 0 AND rev = ANY($4::bigint[])')}) AS scored"
+        )
+        return _unpacked(self._db.rows(sql, (user, space, self.encode(query), _integers(also), str(count)))[0])
+
+    def _owns_table(self) -> bool:
+        sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"
+        return bool(self._db.rows(sql, (self._records,))[0][0])
+
+    def build_index(self, user: str, space: str, dimensions: int) -> None:
+        parts = self._index_parts(user, space, dimensions)
+        if parts is None:
+            return
+        name, kind, condition = parts
+        existing = self._indexes(name)
+        if any(valid for _, valid in existing):
+            return
+        create = (
+            f"CREATE INDEX CONCURRENTLY {name} ON {self._records} USING hnsw "
+            f"((embedding::{self._home}.{kind}({dimensions})) {self._home}.{kind}_cosine_ops) WHERE {condition}"
+        )
+        if not self._owns_table():
+            raise Unavailable(f"Search stays exact, and slower, until the table's owner runs: {create}")
+        for half_built, _ in existing:
+            self._db.run_slowly(f"DROP INDEX CONCURRENTLY IF EXISTS {half_built}")
+        # Without parallel workers the graph is built in private memory, not in a container's small /dev/shm.
+        settings = ("maintenance_work_mem = '512MB'", "max_parallel_maintenance_workers = 0", "statement_timeout = 0")
+        self._db.run_slowly(create, settings)
+        self._index_checks.pop(name, None)
+
+    def drop_traces(self, user: str) -> None:
+        for index, _ in self._indexes(f"memtools_{_digest(user)}_"):
+            if self._owns_table():
+                self._db.run_slowly(f"DROP INDEX CONCURRENTLY IF EXISTS {index}")

@@ -1,0 +1,89 @@
+"""Postgres: creating the tables, and saving messages in one round trip."""
+
+from langchain_memtools.backends.contract import Append, Backend
+from langchain_memtools.backends.format import check_format
+from langchain_memtools.backends.sql.database import Executor, Link
+from langchain_memtools.backends.sql.dialect import Dialect, postgres_dialect, quote
+from langchain_memtools.backends.sql.pgvector import PgVector
+from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
+from langchain_memtools.backends.sql.postgres_setup import change_schema
+from langchain_memtools.backends.sql.queue import SqlQueue
+from langchain_memtools.backends.sql.records import SqlRecords
+from langchain_memtools.backends.sql.schema import create_statements
+from langchain_memtools.backends.sql.sessions import SqlSessions
+from langchain_memtools.errors import NotFound
+
+
+class PostgresTables:
+    def __init__(self, db: PostgresDatabase, dialect: Dialect, read_only: bool) -> None:
+        self._db = db
+        self._dialect = dialect
+        self._read_only = read_only
+
+    def ready(self) -> None:
+        stored = self._stored_format(self._db)
+        if stored is None:
+            if self._read_only:
+                raise NotFound(f"There is no store at {self._db.where}, and read_only=True does not create one.")
+            change_schema(self._db, self._dialect, "The tables are missing", self._create)
+            stored = self._stored_format(self._db) or 0
+        check_format(stored, self._db.where)
+
+    def _stored_format(self, db: Executor) -> int | None:
+        # Not to_regclass: its cache can miss a table that another process made while this one waited for the lock.
+        sql = (
+            "SELECT 1 FROM pg_tables WHERE tablename = 'memtools_meta' "
+            "AND schemaname = ANY(CASE WHEN $1::name IS NULL THEN current_schemas(false) ELSE ARRAY[$1::name] END)"
+        )
+        if not db.rows(sql, (self._dialect.schema,)):
+            return None
+        return int(db.rows(f"SELECT value FROM {self._dialect.table('meta')} WHERE name = 'format'")[0][0])
+
+    def _create(self, link: Link) -> None:
+        if self._stored_format(link) is not None:
+            return
+        schema = self._dialect.schema
+        if schema and not link.rows("SELECT 1 FROM pg_namespace WHERE nspname = $1", (schema,)):
+            link.rows(f"CREATE SCHEMA {quote(schema)}")
+        for statement in create_statements(self._dialect):
+            link.rows(statement)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+class PostgresSessions(SqlSessions):
+    def __init__(self, db: PostgresDatabase, dialect: Dialect, queue: SqlQueue) -> None:
+        super().__init__(db, dialect, queue)
+        # Lists travel as lines, which is far cheaper to send than arrays. JSON bodies and hashed keys hold no newline.
+        queued = queue.insert_statement(
+            "SELECT $1, kind, $2, due::float8 FROM advanced, "
+            "unnest(string_to_array($12, E'\\n'), string_to_array($13, E'\\n')) AS asked (kind, due)"
+        )
+        saved = self._save_statement(
+            f"SELECT $1, $2, $3, last_seq - $4 + n, coalesce({self._turn_so_far}, last_seq - $4 + 1), key, $8, $9, body "
+            "FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
+            "WITH ORDINALITY AS draft (key, body, n)"
+        )
+        self._all_at_once = (
+            f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved}) SELECT 1 FROM advanced"
+        )
+
+    def _append(self, advance: tuple[str, str, str, int, int, float, float | None], batch: Append) -> bool:
+        jobs = sorted(batch.jobs)
+        lists = (
+            "\n".join([draft.key for draft in batch.drafts]),
+            "\n".join([draft.body for draft in batch.drafts]),
+            "\n".join([job.kind for job in jobs]),
+            "\n".join([repr(job.due_at) for job in jobs]),
+        )
+        return bool(self._db.rows(self._all_at_once, (*advance, batch.at, batch.author, *lists)))
+
+
+def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float) -> Backend:
+    db = PostgresDatabase(url, timeout)
+    dialect = postgres_dialect(schema)
+    queue = SqlQueue(db, dialect)
+    vectors = PgVector(db, dialect)
+    records = SqlRecords(db, dialect, vectors, queue)
+    return Backend(PostgresTables(db, dialect, read_only), records, PostgresSessions(db, dialect, queue), queue, vectors)

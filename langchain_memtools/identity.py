@@ -1,0 +1,56 @@
+"""Who is speaking. The program decides that; a model never does."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+
+from langchain_memtools.checks import checked_id
+
+
+class Identity(NamedTuple):
+    user_id: str | None = None
+    session_id: str | None = None
+
+
+_pinned: ContextVar[Identity | None] = ContextVar("memtools_identity", default=None)
+
+
+@contextmanager
+def pinned(identity: Identity) -> Iterator[None]:
+    """Fixes who is speaking for all that runs inside, such as a tool and any agent that it starts."""
+    token = _pinned.set(identity)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def pinned_identity() -> Identity | None:
+    return _pinned.get()
+
+
+def given_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
+    """The ids in the runtime context, then in `configurable`, then in the run's metadata."""
+    config = config or var_child_runnable_config.get() or {}
+    configurable = config.get("configurable") or {}
+    if context is None:
+        context = getattr(configurable.get("__pregel_runtime"), "context", None)
+    places = (context, configurable, config.get("metadata"))
+
+    def find(name: str) -> str | None:
+        for place in places:
+            value = place.get(name) if isinstance(place, Mapping) else getattr(place, name, None)
+            if value is not None:
+                return checked_id(value, name)
+        return None
+
+    return Identity(find("user_id"), find("session_id") or find("thread_id"))
+
+
+def current_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
+    """The ids pinned when the turn began, else those given to the run. Either may be None."""
+    return _pinned.get() or given_identity(config, context)
