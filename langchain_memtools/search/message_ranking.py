@@ -1,16 +1,41 @@
-"""Scores a user's past messages for a query."""
+"""Scores a user's past messages for a query, as a weighted sum of signals."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+import time
+from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_memtools.search import cues
+from langchain_memtools.search.cues import Trait
+from langchain_memtools.search.dates import Period, named_periods
+from langchain_memtools.search.message_columns import REACH, MessageColumns, Scores
+from langchain_memtools.search.message_words import WordMatches
 from langchain_memtools.search.terms import query_terms
 
+__all__ = ["WEIGHTS", "Description", "MessageColumns", "describe", "rank_messages", "signals"]
 
-class Keywords(Protocol):
-    def scores(self, terms: list[int]) -> NDArray[np.float32]: ...
+# docs/search-quality.md has what each signal adds, and benchmarks/evidence.py measures it.
+WEIGHTS = {
+    "words": 3.0,
+    "coverage": 2.0,
+    "meaning": 2.5,
+    "nearby meaning": 1.5,
+    "best nearby": 2.5,
+    "sitting": 1.0,
+    "reply": 1.5,
+    "speaker": 2.5,
+    "date": 5.0,
+    "answer kind": 2.0,
+    "substance": 0.5,
+    "asks": -0.5,
+}
+_WEEK = 7 * 86400
+
+Signal = tuple[str, NDArray[Any]]
 
 
 class Description(NamedTuple):
@@ -21,32 +46,76 @@ class Description(NamedTuple):
     traits: int
 
 
-@dataclass(frozen=True, eq=False)
-class MessageColumns:
-    """Aligned arrays with one row for each indexed message, in any order."""
-
-    session: NDArray[np.integer]
-    position: NDArray[np.integer]
-    at: NDArray[np.float64]
-    speaker: NDArray[np.integer]
-    speakers: list[str | None]
-    from_user: NDArray[np.bool_]
-    length: NDArray[np.integer]
-    traits: NDArray[np.integer]
-
-
-def describe(text: str, speaker: str | None, previous: str | None = None) -> Description:
-    return Description(f"{speaker}: {text}" if speaker else text, text, 0)
+def describe(text: str, speaker: str | None = None, previous: str | None = None) -> Description:
+    return Description(text, text, cues.traits_of(text))
 
 
 def rank_messages(
-    query: str,
-    similarity: NDArray[np.float32] | None,
-    keywords: Keywords,
-    rows: MessageColumns,
-    now: float | None = None,
-) -> NDArray[np.float32]:
+    query: str, similarity: Scores | None, keywords: Any, rows: MessageColumns, now: float | None = None
+) -> Scores:
     """One score for each row; higher is better, and 0 means that nothing links the row to the query."""
-    scores = keywords.scores(query_terms(query))
-    scores = 0.6 * scores / (scores.max(initial=0) or 1)
-    return scores if similarity is None else scores + 0.4 * similarity
+    total = np.zeros(len(rows), np.float32)
+    if not len(rows):
+        return total
+    found = signals(query, similarity, keywords, rows, time.time() if now is None else now)
+    for name, values in found.items():
+        total += np.float32(WEIGHTS[name]) * values
+    total += 1 - total.min()
+    if similarity is None:
+        total *= (found["coverage"] > 0) | (found["reply"] > 0) | (found.get("date", 0) == 1)
+    return total
+
+
+def signals(
+    query: str, similarity: Scores | None, keywords: Any, rows: MessageColumns, now: float
+) -> dict[str, NDArray[Any]]:
+    """Each signal that applies to the query, with a value of at most 1 for every row."""
+    speakers, topic = cues.mentions(query, rows.speakers)
+    words = WordMatches(query_terms(topic), keywords, rows)
+    return dict(chain(_content(words, similarity, rows), _circumstances(query, speakers, rows, now)))
+
+
+def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns) -> Iterator[Signal]:
+    """How well what was said, in a message and around it, fits the query."""
+    timeline = rows.timeline
+    yield "words", _scaled(words.with_neighbours())
+    yield "coverage", words.coverage() ** 2  # squared, so that it mostly rewards holding the whole query
+    yield "sitting", _scaled(words.in_sitting())
+    match = _scaled(words.alone())
+    if similarity is not None:
+        meaning = _scaled(similarity - similarity.min())
+        yield "meaning", meaning
+        nearby = timeline.around(meaning - meaning.mean())[REACH - 2 : REACH + 3].sum(axis=0)
+        yield "nearby meaning", _scaled(nearby - nearby.min())
+        match = (match + meaning) / 2
+    yield "best nearby", timeline.around(match).max(axis=0)
+    yield "reply", timeline.best_in_previous_turn(match * rows.has(Trait.ASKS))
+
+
+def _circumstances(query: str, speakers: list[int], rows: MessageColumns, now: float) -> Iterator[Signal]:
+    """Who said a message, when, and what kind of message it is."""
+    if speakers:
+        yield "speaker", np.logical_or.reduce([rows.speaker == code for code in speakers])
+    elif (about_user := cues.about_user(query)) is not None:
+        yield "speaker", rows.from_user == about_user
+    if periods := named_periods(query, now, rows.years):
+        # "What should I cook today?" names a day, but is not about what was said on it.
+        yield "date", _closeness(rows.at, periods) * (1 if cues.looks_back(query) else 0.2)
+    if cues.wants_time(query):
+        yield "answer kind", rows.has(Trait.TELLS_TIME)
+    elif cues.wants_name(query):
+        yield "answer kind", rows.has(Trait.HAS_NAME)
+    yield "substance", rows.substance
+    yield "asks", rows.has(Trait.ASKS)
+
+
+def _closeness(at: NDArray[np.float64], periods: list[Period]) -> NDArray[np.float64]:
+    """1 inside a period, fading outside. People tell of a thing in the days after it, and less often ahead of it."""
+    distance = reduce(np.minimum, (np.maximum(4 * (start - at), at - end) for start, end in set(periods)))
+    closeness: NDArray[np.float64] = np.exp(-np.maximum(distance, 0) / _WEEK)
+    return closeness
+
+
+def _scaled(values: NDArray[Any]) -> Scores:
+    scaled: Scores = np.divide(values, values.max() or 1, dtype=np.float32)
+    return scaled

@@ -26,7 +26,7 @@ _TOKEN = regex.compile(
     regex.V1,
 )
 _PART = regex.compile(r"\d+|[^-_./+#\d]+")
-_JOINER = regex.compile(r"[-_./]")
+_JOINER = regex.compile(r"(?<!\d)[-_./]|[-_./](?!\d)")  # kept between digits: 3.5 is not 35
 _CHARACTER = regex.compile(r"\X")
 _MEANINGFUL_ALONE = regex.compile(r"[\p{Han}\p{Hangul}]")
 # In these scripts a mark is an accent or an optional vowel. In others, such as Devanagari, it spells the word.
@@ -49,7 +49,7 @@ def query_terms(text: str) -> list[int]:
     return list(dict.fromkeys(struct.unpack(f"<{len(packed) // 4}I", packed)))
 
 
-def words(text: str) -> Iterator[str]:
+def _words(text: str) -> Iterator[str]:
     """The text's words, with case and accents folded, before stemming."""
     for token in _TOKEN.finditer(_fold(text)):
         if token["unspaced"]:
@@ -88,7 +88,7 @@ class _TermsByChunk(dict[str, bytes]):
         self._skipped = skipped
 
     def __missing__(self, chunk: str) -> bytes:
-        packed = b"".join(_hash(word) for word in words(chunk) if word not in self._skipped)
+        packed = b"".join(_hash(word) for word in _words(chunk) if word not in self._skipped)
         if len(chunk) <= _LONGEST_CACHED_CHUNK:
             if len(self) >= _CACHED_CHUNKS:
                 self.clear()

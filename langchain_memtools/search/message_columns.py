@@ -1,0 +1,94 @@
+"""What ranking knows of a user's messages, and which of them are next to each other."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.search.cues import Trait
+
+Scores = NDArray[np.float32]
+
+REACH = 4  # how many messages to each side count as a message's surroundings
+_PAUSE = 6 * 3600  # seconds of silence after which a conversation has started afresh
+_FAR_FUTURE = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
+
+
+@dataclass(frozen=True, eq=False)
+class MessageColumns:
+    """Aligned arrays with one row for each indexed message, in any order."""
+
+    session: NDArray[np.integer]
+    position: NDArray[np.integer]
+    at: NDArray[np.float64]
+    speaker: NDArray[np.integer]
+    speakers: list[str | None]
+    from_user: NDArray[np.bool_]
+    length: NDArray[np.integer]
+    traits: NDArray[np.integer]
+
+    def __len__(self) -> int:
+        return len(self.session)
+
+    def has(self, trait: Trait) -> NDArray[np.bool_]:
+        return np.not_equal(self.traits & trait.value, 0)
+
+    @cached_property
+    def timeline(self) -> "Timeline":
+        return Timeline(self)
+
+    @cached_property
+    def years(self) -> range:
+        """The years that the messages span, and the one before, which January's messages talk about."""
+        moments = np.clip([self.at.min(), self.at.max()], 0, _FAR_FUTURE)
+        first, last = (datetime.fromtimestamp(moment, UTC).year for moment in moments)
+        return range(first - 1, last + 1)
+
+    @cached_property
+    def substance(self) -> Scores:
+        """Log length against the mean for the same role, so that a wordy assistant does not bury the user."""
+        size = np.log1p(self.length, dtype=np.float32)
+        for role in (self.from_user, ~self.from_user):
+            if role.any():
+                size[role] -= size[role].mean()
+        return np.minimum(size, 1)
+
+
+class Timeline:
+    """The rows in the order they were said, in sittings: stretches of one conversation with no long pause.
+
+    Each row has a slot. Empty slots lie between sittings, so that shifting an array of slots by up to `REACH`
+    reaches a message's neighbours and never another sitting.
+    """
+
+    def __init__(self, rows: MessageColumns) -> None:
+        order = np.lexsort((rows.position, rows.session))
+        opens = np.ones(len(rows), bool)
+        opens[1:] = (np.diff(rows.session[order]) != 0) | (np.diff(rows.at[order]) > _PAUSE)
+        sitting = np.cumsum(opens)
+        self.sitting, self.slot = np.empty((2, len(rows)), np.intp)
+        self.sitting[order] = sitting - 1
+        self.slot[order] = np.arange(len(rows)) + REACH * sitting
+        self.size = len(rows) + REACH * (int(sitting[-1]) + 1)
+        self.sitting_length = np.bincount(self.sitting, rows.length)
+        self._neighbours = self.slot + np.arange(-REACH, REACH + 1)[:, None]
+
+        # People send several short messages in a row; such a run is one turn.
+        takes_over = opens.copy()
+        takes_over[1:] |= (np.diff(rows.speaker[order]) != 0) | np.diff(rows.from_user[order])
+        turn = np.empty(len(rows), np.float32)
+        turn[order] = np.cumsum(takes_over) + 1
+        self._in_previous_turn = self.around(turn)[:REACH] == turn - 1
+
+    def around(self, scores: Scores) -> Scores:
+        """Line `REACH + n` holds each row's score `n` messages later, or 0 past the edge of its sitting."""
+        slots = np.zeros(self.size, np.float32)
+        slots[self.slot] = scores
+        return slots.take(self._neighbours)
+
+    def best_in_previous_turn(self, scores: Scores) -> Scores:
+        """For each row, the best score among the nearby messages that it replies to."""
+        best: Scores = (self.around(scores)[:REACH] * self._in_previous_turn).max(axis=0)
+        return best
