@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -110,4 +111,24 @@ def own_postgres():
 def own_redis():
     """A server for this test alone, which keeps every acknowledged write through a restart or a kill."""
     with required(lambda: servers.Redis(durable=True)) as server:
+        yield server
+
+
+@pytest.fixture
+def openai_server(monkeypatch):
+    """A strict OpenAI on loopback. "openai:..." model strings reach it, and tiktoken downloads nothing."""
+    from testkit.providers import BYTE_TOKENS, OpenAIServer  # the providers' clients take seconds to import
+
+    for loader in ("tiktoken.get_encoding", "tiktoken.encoding_for_model"):
+        monkeypatch.setattr(loader, lambda name: BYTE_TOKENS)
+    with OpenAIServer() as server, patch.dict(os.environ, server.environment):
+        yield server
+
+
+@pytest.fixture
+def anthropic_server():
+    """A strict Anthropic on loopback. "anthropic:..." model strings reach it."""
+    from testkit.providers import AnthropicServer
+
+    with AnthropicServer() as server, patch.dict(os.environ, server.environment):
         yield server

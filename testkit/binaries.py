@@ -71,8 +71,8 @@ def _installed(wanted: str, variable: str) -> Path:
         micromamba = shutil.which("micromamba")
         if micromamba is None:
             raise ServerMissing(
-                f"{wanted} is not on the PATH. Install it, or install micromamba so that the tests can fetch it, "
-                f"or set {variable} (see compose.yaml)."
+                f"{wanted} is not on the PATH. Install it, or install micromamba so that the tests can fetch it. "
+                f"Tests that need no server of their own can also use {variable} (see compose.yaml)."
             )
         shutil.rmtree(environment, ignore_errors=True)  # what an interrupted installation left
         command = [micromamba, "create", "-y", "-p", environment, "--override-channels", "-c", "conda-forge", *PACKAGES]
@@ -80,3 +80,10 @@ def _installed(wanted: str, variable: str) -> Path:
         if result.returncode:
             raise ServerMissing(f"micromamba could not install {wanted}:\n{result.stderr[-2000:]}")
         return programs
+
+
+if __name__ == "__main__":
+    try:
+        print(postgres_directory() / "postgres", redis_server(), pgbouncer(), sep="\n")
+    except ServerMissing as missing:
+        raise SystemExit(str(missing)) from None
