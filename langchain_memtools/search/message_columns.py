@@ -33,7 +33,7 @@ class MessageColumns:
         return len(self.session)
 
     def has(self, trait: Trait) -> NDArray[np.bool_]:
-        return np.not_equal(self.traits & trait.value, 0)
+        return (self.traits & trait.value).astype(np.bool_)
 
     @cached_property
     def timeline(self) -> "Timeline":
@@ -49,11 +49,11 @@ class MessageColumns:
     @cached_property
     def substance(self) -> Scores:
         """Log length against the mean for the same role, so that a wordy assistant does not bury the user."""
-        size = np.log1p(self.length, dtype=np.float32)
+        size: Scores = np.log1p(self.length, dtype=np.float32)
         for role in (self.from_user, ~self.from_user):
             if role.any():
                 size[role] -= size[role].mean()
-        return np.minimum(size, 1)
+        return size.clip(max=1)
 
 
 class Timeline:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from langchain_memtools.search import cues
 from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import Period, named_periods
+from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.message_columns import REACH, MessageColumns, Scores
 from langchain_memtools.search.message_words import WordMatches
 from langchain_memtools.search.terms import query_terms
@@ -51,7 +52,7 @@ def describe(text: str, speaker: str | None = None, previous: str | None = None)
 
 
 def rank_messages(
-    query: str, similarity: Scores | None, keywords: Any, rows: MessageColumns, now: float | None = None
+    query: str, similarity: Scores | None, keywords: Keywords, rows: MessageColumns, now: float | None = None
 ) -> Scores:
     """One score for each row; higher is better, and 0 means that nothing links the row to the query."""
     total = np.zeros(len(rows), np.float32)
@@ -67,7 +68,7 @@ def rank_messages(
 
 
 def signals(
-    query: str, similarity: Scores | None, keywords: Any, rows: MessageColumns, now: float
+    query: str, similarity: Scores | None, keywords: Keywords, rows: MessageColumns, now: float
 ) -> dict[str, NDArray[Any]]:
     """Each signal that applies to the query, with a value of at most 1 for every row."""
     speakers, topic = cues.mentions(query, rows.speakers)

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_memtools.search.keywords import Keywords, rarity_of, saturated
 from langchain_memtools.search.message_columns import REACH, MessageColumns
 
 # The share of a word's weight that passes to the message n places later. An answer follows its subject more often
 # than it comes before it.
 _CARRY = {-2: 0.4, -1: 0.4, 1: 0.7, 2: 0.7}
 _MOST_TERMS = 32  # memory grows with terms times rows, so a long query is cut to its rarest terms
-_K1, _B = 1.2, 0.75
 
 
 class WordMatches:
     """Each method gives one value for every row."""
 
-    def __init__(self, terms: list[int], keywords: Any, rows: MessageColumns) -> None:
+    def __init__(self, terms: list[int], keywords: Keywords, rows: MessageColumns) -> None:
         term, row, count = keywords.matches(terms)
         holders = np.bincount(term, minlength=len(terms))
-        rarities = rarity(holders, len(rows))
+        rarities = rarity_of(holders, len(rows))
         self._whole_query = rarities.sum() or 1
         if len(terms) > _MOST_TERMS:
             kept = np.sort(np.argsort(np.where(holders, holders, len(rows) + 1), kind="stable")[:_MOST_TERMS])
@@ -44,7 +44,7 @@ class WordMatches:
         """BM25 in which a message may borrow a word from a neighbour. Each word counts once."""
         timeline = self._rows.timeline
         own = np.zeros(self._terms * timeline.size, np.float32)
-        own[self._term.astype(np.intp) * timeline.size + timeline.slot[self._row]] = self._weight
+        own[self._term * timeline.size + timeline.slot[self._row]] = self._weight
         best = own.copy()
         inner = best[REACH:-REACH]
         for shift, share in _CARRY.items():
@@ -55,16 +55,8 @@ class WordMatches:
     def in_sitting(self) -> NDArray[Any]:
         """BM25 of the message's sitting, taken as one text."""
         sitting, length = self._rows.timeline.sitting, self._rows.timeline.sitting_length
-        cells = self._term.astype(np.intp) * len(length) + sitting[self._row]
+        cells = self._term * len(length) + sitting[self._row]
         counts = np.bincount(cells, self._count, self._terms * len(length)).reshape(self._terms, len(length))
-        rarities = rarity((counts > 0).sum(axis=1), len(length))
+        rarities = rarity_of((counts > 0).sum(axis=1), len(length))
         scores: NDArray[Any] = (rarities @ saturated(counts, length / (length.mean() or 1)))[sitting]
         return scores
-
-
-def rarity(holders: NDArray[Any], total: int) -> NDArray[Any]:
-    return np.log((total + 1) / (holders + 0.5))
-
-
-def saturated(count: NDArray[Any], relative_length: NDArray[Any]) -> NDArray[Any]:
-    return count * (_K1 + 1) / (count + _K1 * (1 - _B + _B * relative_length))

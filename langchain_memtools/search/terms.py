@@ -4,14 +4,13 @@ The hashes are stored, so a change to how a word becomes a term needs the stored
 """
 
 import struct
-import threading
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 from zlib import crc32
 
 import regex
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 from langchain_memtools.search.english import BASE_FORMS, STOP_WORDS
 
@@ -33,9 +32,6 @@ _MEANINGFUL_ALONE = regex.compile(r"[\p{Han}\p{Hangul}]")
 _IGNORED = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{M}+|[\p{Cf}--\u200b]", regex.V1)
 _CONTRACTION = regex.compile(r"(?<=\w)'(?:s|m|d|re|ve|ll)\b|(?<=n)'(?=t\b)")
 _PLAIN_LETTERS = str.maketrans({"’": "'", "‐": "-", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()  # a Stemmer keeps state between calls
 
 
 def terms(text: str) -> bytes:
@@ -76,8 +72,8 @@ def _character_grams(run: str) -> Iterator[str]:
 
 def _hash(word: str) -> bytes:
     if word.isascii():
-        with _stemming:
-            word = _stemmer.stemWord(BASE_FORMS.get(word, word))
+        # A Stemmer cannot be shared between threads, and one with no cache costs little to make.
+        word = Stemmer.Stemmer("english", 0).stemWord(BASE_FORMS.get(word, word))
     return crc32(word.encode()).to_bytes(4, "little")
 
 
