@@ -1,0 +1,1 @@
+"""Tables and lists that other programs own, read and written in place."""

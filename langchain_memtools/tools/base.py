@@ -1,0 +1,107 @@
+"""What all the tools share: naming, finding the user, and turning failures into messages for the model."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from langchain_core.tools import BaseTool, ToolException
+from pydantic import ConfigDict, ValidationError
+
+from langchain_memtools.errors import InvalidInput, MemtoolsError
+from langchain_memtools.identity import current_identity
+from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.store import MemoryStore, Scope
+from langchain_memtools.tools.entries import Entries, ScopeEntries
+from langchain_memtools.tools.names import tool_name
+from langchain_memtools.tools.settings import CollectionSettings, UserSettings, explain
+from langchain_memtools.tools.vector_entries import VectorEntries
+from langchain_memtools.tools.vector_rows import VectorRows, rows_of
+
+Reply = tuple[str, Any]
+"""Short text for the model, and the JSON-ready artifact."""
+
+
+def _invalid_arguments(error: ValidationError) -> str:
+    return f"Nothing was done. Correct the arguments and call again. {explain(error)}"
+
+
+class MemoryTool(UserSettings, BaseTool):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = ""
+    description: str = ""
+    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+    handle_tool_error: bool | str | Callable[[ToolException], Any] | None = True
+    handle_validation_error: bool | str | Callable[[Any], str] | None = _invalid_arguments
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        self.name = self.name or self._default_name()
+        self.description = self.description or self._default_description()
+        if hint := getattr(self, "id_hint", None):
+            self.description += f" Ids look like: {hint}"
+        if not self.shared:
+            self.metadata = {**(self.metadata or {}), "memtools": "personal"}
+
+    @abstractmethod
+    def _default_name(self) -> str: ...
+
+    @abstractmethod
+    def _default_description(self) -> str: ...
+
+    @abstractmethod
+    def _answer(self, *args: Any, **kwargs: Any) -> Steps[Reply]: ...
+
+    def _run(self, *args: Any, **kwargs: Any) -> Reply:
+        return run(self._reported(self._answer(*args, **kwargs)))
+
+    async def _arun(self, *args: Any, **kwargs: Any) -> Reply:
+        return await arun(self._reported(self._answer(*args, **kwargs)))
+
+    def _reported(self, steps: Steps[Reply]) -> Steps[Reply]:
+        try:
+            return (yield from steps)
+        except MemtoolsError as error:
+            raise ToolException(f"{error.title}: {error}") from error
+
+    def _place(self, collection: str) -> str:
+        return f'the shared "{collection}" collection' if self.shared else f'the user\'s "{collection}" memory'
+
+    def _user(self) -> str | None:
+        return None if self.shared else self.user_id or current_identity().user_id
+
+    def _scope(self, store: MemoryStore) -> Scope:
+        if self.shared:
+            return store.shared
+        if user := self._user():
+            return store.user(user)
+        raise InvalidInput(
+            "This run has no user, so there is no long-term memory to use. Go on without it. "
+            "(The program sets user_id in the run's configurable or context; it is not an argument.)"
+        )
+
+
+class CollectionTool(CollectionSettings, MemoryTool):
+    """A tool on one collection of a `MemoryStore`, or on a vector store."""
+
+    operation: ClassVar[str]
+    writes: ClassVar[bool] = False
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        if self.writes and not self.may_write:
+            raise ValueError("this tool changes entries, so it needs writable=True here")
+
+    def _default_name(self) -> str:
+        return tool_name(self.operation, self.collection)
+
+    @cached_property
+    def _vector_rows(self) -> VectorRows:
+        assert self.vectorstore is not None
+        return rows_of(self.vectorstore, self.collection)
+
+    def _entries(self) -> Entries:
+        if self.store is not None:
+            return ScopeEntries(self._scope(self.store), self.collection, self.metric or "cosine")
+        return VectorEntries(self._vector_rows, self, self._user() if self.user_key else None)
