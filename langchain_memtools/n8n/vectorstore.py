@@ -93,8 +93,8 @@ class N8nVectorStore(VectorStore):
             raise Conflict(f"These ids belong to another collection and were not stored: {', '.join(rows)}.")
         return keys
 
-    add_texts = blocking(_add_texts)
-    aadd_texts = awaitable(_add_texts)
+    add_texts = blocking(_add_texts)  # type: ignore[arg-type]
+    aadd_texts = awaitable(_add_texts)  # type: ignore[arg-type]
 
     def _search_with_score(
         self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any
@@ -102,14 +102,14 @@ class N8nVectorStore(VectorStore):
         found = yield from self._rows.search(query, checked_count(k, "k"), filter)
         return [(_document(row), similarity) for row, similarity in found]
 
-    similarity_search_with_score = blocking(_search_with_score)
-    asimilarity_search_with_score = awaitable(_search_with_score)
+    similarity_search_with_score = blocking(_search_with_score)  # type: ignore[arg-type]
+    asimilarity_search_with_score = awaitable(_search_with_score)  # type: ignore[arg-type]
 
     def _search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> Steps[list[Document]]:
         return [document for document, _ in (yield from self._search_with_score(query, k, filter))]
 
-    similarity_search = blocking(_search)
-    asimilarity_search = awaitable(_search)
+    similarity_search = blocking(_search)  # type: ignore[arg-type]
+    asimilarity_search = awaitable(_search)  # type: ignore[arg-type]
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, filter: Filter = None, **kwargs: Any

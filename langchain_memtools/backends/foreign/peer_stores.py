@@ -24,13 +24,8 @@ from langchain_memtools.steps import Steps, call, done
 
 Rows = Sequence[Sequence[Any]]
 
-_METRICS: dict[str, Metric] = {
-    "COSINE": "cosine",
-    "COSINE_DISTANCE": "cosine",
-    "EUCLIDEAN": "l2",
-    "MAX_INNER_PRODUCT": "inner_product",
-    "INNER_PRODUCT": "inner_product",
-}
+_BY_STRATEGY: dict[str, Metric] = {"cosine": "cosine", "l2": "l2", "inner": "inner_product"}
+_BY_OPERATOR: dict[str, Metric] = {"<=>": "cosine", "<->": "l2", "<#>": "inner_product"}
 _SETUPS: WeakKeyDictionary[Any, Future[None]] = WeakKeyDictionary()
 
 
@@ -38,10 +33,10 @@ def table_behind(store: Any) -> tuple[VectorTable, Metric] | None:
     """The table and metric of a `PGVector` or `PGVectorStore`, and None for any other store."""
     package = sys.modules.get("langchain_postgres")
     if package and isinstance(store, package.PGVector):
-        return _behind_pgvector(store), _METRICS[store._distance_strategy.name]
+        return _behind_pgvector(store), _BY_STRATEGY[store._distance_strategy]
     if package and isinstance(store, package.PGVectorStore):
         inner = store._PGVectorStore__vs
-        return _behind_pgvectorstore(inner, store._engine), _METRICS[inner.distance_strategy.name]
+        return _behind_pgvectorstore(inner, store._engine), _BY_OPERATOR[inner.distance_strategy.operator]
     return None
 
 

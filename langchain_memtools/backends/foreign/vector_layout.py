@@ -1,6 +1,6 @@
 """Where a pgvector table that another program owns keeps each part of an entry."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from langchain_memtools.errors import InvalidInput
@@ -32,7 +32,7 @@ class Layout:
     may_lack: frozenset[str] = frozenset()
     """The fields above whose columns are used only if the table has them."""
 
-    def fitted(self, present: Mapping[str, str]) -> "Layout":
+    def fitted(self, present: Collection[str]) -> "Layout":
         """This layout on a table that has those columns."""
         absent = [role for role in ("id", "content", "embedding", *OPTIONAL_COLUMNS) if self._lacks(role, present)]
         for role in absent:
@@ -43,6 +43,6 @@ class Layout:
                 )
         return replace(self, **dict.fromkeys(absent))  # type: ignore[arg-type]
 
-    def _lacks(self, role: str, present: Mapping[str, str]) -> bool:
+    def _lacks(self, role: str, present: Collection[str]) -> bool:
         column = getattr(self, role)
         return column is not None and column not in present
