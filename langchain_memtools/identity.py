@@ -33,20 +33,24 @@ def pinned_identity() -> Identity | None:
     return _pinned.get()
 
 
-def given_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
-    """The ids in the runtime context, then in `configurable`, then in the run's metadata."""
+def given_value(name: str, config: RunnableConfig | None = None, context: Any = None) -> Any:
+    """A value from the runtime context, else from `configurable`, else from the run's metadata."""
     config = config or var_child_runnable_config.get() or {}
     configurable = config.get("configurable") or {}
     if context is None:
         context = getattr(configurable.get("__pregel_runtime"), "context", None)
-    places = (context, configurable, config.get("metadata"))
-
-    def find(name: str) -> str | None:
-        for place in places:
+    for place in (context, configurable, config.get("metadata")):
+        if place is not None:
             value = place.get(name) if isinstance(place, Mapping) else getattr(place, name, None)
             if value is not None:
-                return checked_id(value, name)
-        return None
+                return value
+    return None
+
+
+def given_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
+    def find(name: str) -> str | None:
+        value = given_value(name, config, context)
+        return None if value is None else checked_id(value, name)
 
     return Identity(find("user_id"), find("session_id") or find("thread_id"))
 

@@ -74,7 +74,9 @@ class Reader(Protocol):
     def head(self, user: str) -> str | None:
         """A short text that changes with every commit of the user."""
 
-    def get(self, user: str, space: str, collection: str, ids: Sequence[str], vectors: bool = False) -> list[Record]: ...
+    def get(
+        self, user: str, space: str, collection: str, ids: Sequence[str], vectors: bool = False
+    ) -> list[Record]: ...
 
     def scan(self, user: str, space: str, after: tuple[str, str], limit: int, vectors: bool = False) -> list[Record]:
         """Records in byte order of (collection, id), past `after`."""

@@ -113,7 +113,9 @@ class PgVector:
         """The index's name, type and condition. They name the user by a digest, which keeps ids out of the catalog."""
         kind = next((kind for kind, most in _MOST_INDEXED.items() if dimensions <= most), None)
         digest = _digest(user)
-        condition = f"md5(user_id) = '{digest}' AND space = '{space}' AND {self._home}.vector_dims(embedding) = {dimensions}"
+        condition = (
+            f"md5(user_id) = '{digest}' AND space = '{space}' AND {self._home}.vector_dims(embedding) = {dimensions}"
+        )
         return (f"memtools_{digest}_{space}_{dimensions}", kind, condition) if kind else None
 
     def _indexes(self, prefix: str) -> list[Row]:

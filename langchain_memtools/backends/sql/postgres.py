@@ -86,4 +86,6 @@ def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float)
     queue = SqlQueue(db, dialect)
     vectors = PgVector(db, dialect)
     records = SqlRecords(db, dialect, vectors, queue)
-    return Backend(PostgresTables(db, dialect, read_only), records, PostgresSessions(db, dialect, queue), queue, vectors)
+    return Backend(
+        PostgresTables(db, dialect, read_only), records, PostgresSessions(db, dialect, queue), queue, vectors
+    )

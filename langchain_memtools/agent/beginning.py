@@ -1,0 +1,101 @@
+"""Decides, as a turn begins, whose it is and which messages are its own."""
+
+import secrets
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.messages import BaseMessage, RemoveMessage
+from langchain_core.runnables import RunnableConfig
+
+from langchain_memtools.agent.keepers import Keeper
+from langchain_memtools.agent.state import TurnState
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.identity import Identity, given_identity, given_value, pinned_identity
+from langchain_memtools.sessions.reconcile import live_start, stored_count
+from langchain_memtools.sessions.writing import digest
+from langchain_memtools.steps import Steps
+
+# The ids in the config of the run that called the current tool. After a pause they are the resumer's.
+ids_at_tool_call: ContextVar[Identity] = ContextVar("memtools_ids_at_tool_call", default=Identity())  # noqa: B039
+
+
+def whose_turn(config: RunnableConfig, context: Any) -> Identity:
+    """Inside a tool, the user carries over and there is no conversation, unless the program names others."""
+    given = given_identity(config, context)
+    if outer := pinned_identity():
+        inherited = ids_at_tool_call.get()
+        user = outer.user_id if given.user_id in (None, inherited.user_id) else given.user_id
+        same = given.session_id in (inherited.session_id, outer.session_id) and user == outer.user_id
+        return Identity(user, None if same else given.session_id)
+    if given.session_id is None:
+        raise InvalidInput(
+            "The run has no session id. Give one, as in "
+            'agent.invoke(input, {"configurable": {"user_id": "ann", "session_id": "s1"}}).'
+        )
+    return given
+
+
+def is_nested(config: RunnableConfig) -> bool:
+    return "|" in config.get("configurable", {}).get("checkpoint_ns", "")
+
+
+def has_checkpointer(config: RunnableConfig) -> bool:
+    return config.get("configurable", {}).get("__pregel_checkpointer") is not None
+
+
+def new_turn(
+    messages: Sequence[BaseMessage], who: Identity, group: bool, config: RunnableConfig, context: Any
+) -> TurnState:
+    start = live_start(messages)
+    turn_id = secrets.token_hex(9)
+    if is_nested(config) and messages:
+        # Agents that one step of a graph starts side by side, on the same input, share a turn.
+        step = config["configurable"].get("checkpoint_map", {}).get("")
+        turn_id = digest(step, messages[-1].id) if step else turn_id
+    turn = TurnState(
+        id=turn_id,
+        user=who.user_id,
+        session=who.session_id,
+        group=group,
+        extract=given_value("extract", config, context) is not False,
+        before=None,
+        inputs=[],
+        stored=[],
+    )
+    _begin_at(turn, messages, start)
+    return turn
+
+
+def _begin_at(turn: TurnState, messages: Sequence[BaseMessage], start: int) -> None:
+    turn["before"] = messages[start - 1].id if start else None
+    turn["inputs"] = [message.id for message in messages[start:] if message.id and message.type in ("human", "system")]
+
+
+def catch_up(
+    turn: TurnState, previous: TurnState | None, messages: Sequence[BaseMessage], keeper: Keeper, config: RunnableConfig
+) -> Steps[None]:
+    """Settles which of the state's messages are stored, and saves any from before this turn that are not."""
+    start = live_start(messages)
+    if previous:
+        # The input of a turn that failed is still at the end of the thread, just before the new one.
+        while start < len(messages) - 1 and messages[start].id in previous["inputs"]:
+            start += 1
+        _begin_at(turn, messages, start)
+    if len(messages) < 2 and not is_nested(config):
+        return
+    stored = stored_count(messages, (yield from keeper.conversation(256)))
+    turn["stored"] = [message.id for message in messages[start:stored] if message.id]
+    # What a checkpointer kept of a conversation that has since been deleted must not come back.
+    kept_elsewhere = previous is not None or (is_nested(config) and has_checkpointer(config))
+    earlier = [message for message in messages[stored:start] if message.type != "system"]
+    if earlier and (stored or not kept_elsewhere) and (previous is None or previous["session"] == turn["session"]):
+        yield from keeper.add_earlier(earlier)
+
+
+def refusal(messages: Sequence[BaseMessage], previous: TurnState) -> dict[str, Any]:
+    """Takes another user's input back out of the thread. Raising here would leave it for the owner's next turn."""
+    intruding = [m for m in messages[live_start(messages) :] if m.id and m.id not in previous["inputs"]]
+    own = messages and messages[-1].type not in ("human", "system")
+    removals = [] if own else [RemoveMessage(message.id or "") for message in intruding]
+    return {"messages": removals, "memtools_turn": previous | {"refused": True}}

@@ -1,0 +1,1 @@
+"""Durable background work: the queue's rules, and the worker that runs it."""

@@ -1,0 +1,125 @@
+"""What each change to a memory entails, inside a transaction: versions, its collection, and views."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from langchain_memtools.backends.contract import Record, Vector
+from langchain_memtools.checks import from_key, to_json
+from langchain_memtools.errors import Conflict, NotFound
+from langchain_memtools.memories.model import Body, Memory, body_of, build_memory
+from langchain_memtools.memories.views import upkeep
+from langchain_memtools.records import spaces
+from langchain_memtools.records.settings import Values
+from langchain_memtools.records.transaction import Transaction, is_live
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.embedder import check_settled
+from langchain_memtools.search.terms import terms
+
+T = TypeVar("T")
+_CONTENT = ("text", "metadata", "topics", "kind", "session_id")
+
+
+def _version_id(id: str, number: int) -> str:
+    return f"{id}\x01v{number:09d}"  # no escaped id holds that pair of characters
+
+
+def version_ids(id: str, body: Body) -> list[str]:
+    """The ids of a memory's earlier versions, oldest first."""
+    return [_version_id(id, number) for number in range(1, body.get("version", 1))]
+
+
+def missing(collection: str, id: str) -> NotFound:
+    return NotFound(f"There is no memory {from_key(id)!r} in the collection {from_key(collection)!r}.")
+
+
+class Changes:
+    def __init__(self, transaction: Transaction) -> None:
+        self.transaction = transaction
+        self.changed = False
+        self.removed: set[tuple[str, str]] = set()
+        self._open: set[str] = set()
+
+    def current(self, collection: str, id: str, vectors: bool = False) -> Record | None:
+        """The memory, unless it has expired, in which case it is cleared away."""
+        record = self.transaction.get(spaces.MEMORY, collection, id, vectors)
+        if record and not is_live(record, self.transaction.now):
+            self.remove(record)
+            return None
+        return record
+
+    def require(self, collection: str, id: str, vectors: bool = False) -> Record:
+        record = self.current(collection, id, vectors)
+        if record is None:
+            raise missing(collection, id)
+        return record
+
+    def open_collection(self, collection: str) -> None:
+        """Makes the collection on first use, and refuses one that is archived."""
+        if collection not in self._open:
+            stored = self.transaction.get(spaces.COLLECTION, spaces.ALL, collection)
+            if stored is None:
+                self.transaction.put(
+                    spaces.COLLECTION, spaces.ALL, collection, to_json({"created_at": self.transaction.now})
+                )
+            elif body_of(stored).get("archived"):
+                raise Conflict(
+                    f"The collection {from_key(collection)!r} is archived, and takes no new or changed memory."
+                )
+            self._open.add(collection)
+
+    def save(
+        self, collection: str, id: str, body: Body, old: Record | None, expires_at: float | None, vector: Vector | None
+    ) -> Memory:
+        """Stores `body` in place of `old`, which stays as a version if the content differs."""
+        self.open_collection(collection)
+        check_settled(self.transaction)
+        if old:
+            before = body_of(old)
+            body["created_at"] = before["created_at"]
+            if any(body.get(field) != before.get(field) for field in _CONTENT):
+                body["version"], body["updated_at"] = before.get("version", 1) + 1, self.transaction.now
+                self.transaction.put(spaces.VERSION, collection, _version_id(id, body["version"] - 1), old.body)
+            elif (body.get("sources"), expires_at) == (before.get("sources"), old.expires_at):
+                return build_memory(collection, id, before, expires_at)
+            else:
+                body |= {field: before[field] for field in ("version", "updated_at") if field in before}  # type: ignore[typeddict-item]
+        self.transaction.put(spaces.MEMORY, collection, id, to_json(body), expires_at, terms(body["text"]), vector)
+        self.changed = True
+        return build_memory(collection, id, body, expires_at)
+
+    def remove(self, record: Record) -> list[Record]:
+        """Deletes a memory and its versions, and returns the versions."""
+        ids = version_ids(record.id, body_of(record))
+        self.transaction.load(spaces.VERSION, record.collection, ids)
+        versions = [version for id in ids if (version := self.transaction.get(spaces.VERSION, record.collection, id))]
+        for gone in (record, *versions):
+            self.transaction.delete(*gone[:3])
+        self.changed = True
+        self.removed.add((record.collection, record.id))
+        return versions
+
+    def move(self, records: Sequence[Record], to: str) -> None:
+        """The records must have been read with their vectors."""
+        check_settled(self.transaction)
+        self.transaction.load(spaces.MEMORY, to, [record.id for record in records])
+        for record in records:
+            if self.current(to, record.id):
+                raise Conflict(f"The collection {from_key(to)!r} already has a memory {from_key(record.id)!r}.")
+            for moved in (record, *self.remove(record)):
+                self.transaction.put(moved.space, to, moved.id, *moved[4:])
+
+
+def change_memories(runtime: Runtime, user: str, work: Callable[[Changes], T], settings: Values | None = None) -> T:
+    runtime.check_writable()
+    values = runtime.settings() if settings is None else settings
+
+    def whole(transaction: Transaction) -> tuple[T, bool]:
+        changes = Changes(transaction)
+        result = work(changes)
+        scrub = changes.changed and upkeep.memories_changed(runtime, values, transaction, changes.removed)
+        return result, scrub
+
+    result, scrub = runtime.transact(user, whole)
+    if scrub:
+        upkeep.scrub_across_users(runtime, user)
+    return result

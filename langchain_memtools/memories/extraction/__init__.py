@@ -1,0 +1,1 @@
+"""Draws lasting facts from what users say."""

@@ -1,0 +1,151 @@
+"""Finds memories by meaning and by keyword. Candidates come from the database or the index; ranking is the same."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.backends.contract import Metric, Record, Vector, VectorEngine
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.memories.model import Hit, memory_of
+from langchain_memtools.memories.selection import Selection
+from langchain_memtools.records import spaces
+from langchain_memtools.records.transaction import Head, read_head
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search import large
+from langchain_memtools.search.cache import LARGE
+from langchain_memtools.search.index import Index
+from langchain_memtools.search.keywords import Keywords
+from langchain_memtools.search.similarity import from_distances, reaches
+from langchain_memtools.search.terms import query_terms
+from langchain_memtools.steps import Steps
+
+Mode = Literal["hybrid", "vector", "keyword"]
+_MEANING, _WORDS = 0.4, 0.6
+# The best keyword match gets full weight only if it covers this share of the query, so that one chance word in
+# common does not outrank the memory that means the same.
+_FULL_MATCH = 0.6
+
+
+class Search(NamedTuple):
+    text: str
+    selection: Selection
+    k: int | None  # None for all that reach `min_similarity`
+    min_similarity: float | None = None
+    metric: Metric = "cosine"
+    mode: Mode = "hybrid"
+    unless_words_match: bool = False  # a keyword match is exempt from `min_similarity`
+
+
+class Found(NamedTuple):
+    record: Record
+    score: float
+    similarity: float | None
+
+    def hit(self) -> Hit:
+        return Hit(memory_of(self.record), self.score, self.similarity)
+
+
+def recall(runtime: Runtime, user: str, search: Search) -> Steps[list[Found]]:
+    head = read_head(runtime.records, user)
+    vector = None
+    if search.mode != "keyword":
+        vector = yield from runtime.embedder.query(search.text, [head] if head else [])
+    needs_vectors = search.mode == "vector" or search.min_similarity is not None
+    if vector is None and needs_vectors:
+        if search.mode == "keyword" or not runtime.embedder.active():
+            raise InvalidInput('Similarity needs an embedding model, as in MemoryStore(url, embeddings="local").')
+        return []
+    return find(runtime, user, head, search, vector) if head else []
+
+
+def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector | None) -> list[Found]:
+    backend, selection = runtime.backend(0), search.selection
+    terms = None if search.mode == "vector" else query_terms(search.text)
+    vector = vector if head.model else None
+    simple = len(selection.collections) < 2 and not (selection.filter or selection.tests) and head.rev <= LARGE
+    if backend.vectors and vector is not None and simple and not runtime.indexes.worth_loading(user, spaces.MEMORY):
+        return _in_database(backend.vectors, user, search, terms, vector)
+    return runtime.indexes.use(
+        backend, user, spaces.MEMORY, head, lambda index: _in_index(runtime, index, search, terms, vector)
+    )
+
+
+def _in_database(
+    engine: VectorEngine, user: str, search: Search, terms: list[int] | None, vector: Vector
+) -> list[Found]:
+    collection = next(iter(search.selection.collections), None)
+    scanned = engine.scan(user, spaces.MEMORY, collection, vector, search.metric, time.time())
+    order = scanned.revs.argsort()  # the order of the index, so that ties fall the same way
+    words = None
+    if terms:
+        keywords = Keywords(reused=False)
+        keywords.add(scanned.terms, scanned.term_counts)
+        words = keywords.scores(terms)[order]
+
+    def fetch(places: Sequence[int]) -> list[Record | None]:
+        revs = scanned.revs[order[places]].tolist()
+        records = {record.rev: record for record in engine.fetch(user, spaces.MEMORY, revs)}
+        return [records.get(rev) for rev in revs]
+
+    return _ranked(search, from_distances(scanned.distances[order], search.metric), words, fetch)
+
+
+def _in_index(
+    runtime: Runtime, index: Index, search: Search, terms: list[int] | None, vector: Vector | None
+) -> list[Found]:
+    among = search.selection.mask(index, time.time())
+    words = index.keywords.scores(terms, among) if terms else None
+    rows: NDArray[np.int64] | None
+    if vector is None:
+        rows, similarities = None, None
+    elif index.with_vectors:
+        rows = None if among is None else among.nonzero()[0]
+        similarities = index.similarities(vector, search.metric, rows)
+    else:
+        rows, similarities = large.candidates(runtime, index, among, words, vector, search.metric, search.k)
+    if rows is not None and words is not None:
+        words = words[rows]
+
+    def fetch(places: Sequence[int]) -> list[Record | None]:
+        return [index.record(row) for row in (places if rows is None else rows[places].tolist())]
+
+    return _ranked(search, similarities, words, fetch)
+
+
+def _ranked(
+    search: Search,
+    similarities: NDArray[Any] | None,
+    words: NDArray[Any] | None,
+    fetch: Callable[[Sequence[int]], list[Record | None]],
+) -> list[Found]:
+    if similarities is None:
+        if words is None:
+            return []
+        scores, eligible = words, words > 0
+    elif not len(similarities):
+        return []
+    else:
+        scores = similarities if search.mode == "vector" else _fused(similarities, words)
+        eligible = None if search.min_similarity is None else reaches(similarities, search.min_similarity)
+        if eligible is not None and search.unless_words_match and words is not None:
+            eligible |= words > 0
+    if eligible is None:
+        places = large.best(scores, search.k or len(scores))
+    else:
+        places = eligible.nonzero()[0]
+        places = places[large.best(scores[places], search.k or len(places))]
+    if not len(places):
+        return []
+    closeness = [None] * len(places) if similarities is None else similarities[places].tolist()
+    found = zip(fetch(places.tolist()), scores[places].tolist(), closeness, strict=True)
+    return [Found(record, score, similarity) for record, score, similarity in found if record]
+
+
+def _fused(similarities: NDArray[Any], words: NDArray[Any] | None) -> NDArray[Any]:
+    lowest = float(similarities.min())
+    # The floor on the range keeps rounding noise between equal similarities from being stretched into a ranking.
+    scores: NDArray[Any] = (similarities - lowest) * (_MEANING / max(float(similarities.max()) - lowest, 0.01))
+    return scores if words is None else scores + words * (_WORDS / max(float(words.max()), _FULL_MATCH))

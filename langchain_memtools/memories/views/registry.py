@@ -1,0 +1,134 @@
+"""`store.views`."""
+
+import dataclasses
+import json
+import secrets
+from typing import Any
+
+from langchain_memtools.checks import Id, key_of, to_json
+from langchain_memtools.errors import Conflict, InvalidInput, NotFound
+from langchain_memtools.memories.views import building
+from langchain_memtools.memories.views.definition import View, defined, view_named, views_in
+from langchain_memtools.memories.views.partitions import owner_of
+from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
+from langchain_memtools.records import spaces
+from langchain_memtools.records.settings import VIEWS
+from langchain_memtools.records.transaction import Transaction
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+
+# Changing one of these leaves a result as good as it was.
+_INCIDENTAL = frozenset(("description", "enabled", "refresh"))
+
+
+class Views:
+    """Views are defined for the whole store. Each user has results of their own, unless a view is across users."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def create(self, name: str, instructions: str | None = None, **options: Any) -> View:
+        """The options are the fields of `View`. `schema` may be a Pydantic model."""
+        view = dataclasses.replace(
+            defined(name, options | {"instructions": instructions}), revision=secrets.token_hex(4)
+        )
+
+        def work(transaction: Transaction) -> View:
+            if transaction.get(spaces.SETTING, VIEWS, key_of(name, "name")):
+                raise Conflict(f"There is already a view {name!r}.")
+            return _save(transaction, view)
+
+        return self._runtime.transact(spaces.STORE, work)
+
+    def get(self, name: str) -> View:
+        return view_named(self._runtime.settings(), name)
+
+    def update(self, name: str, **options: Any) -> View:
+        """Changes the options given. None sets one back to its default."""
+        if not options:
+            raise InvalidInput("There is nothing to update.")
+
+        def work(transaction: Transaction) -> View:
+            old = _stored(transaction, name)
+            kept = {field: value for field, value in vars(old).items() if field not in ("name", "revision")}
+            view = defined(name, kept | options)
+            if view.across_users != old.across_users:
+                raise Conflict("across_users cannot be changed. Create another view.")
+            revision = old.revision if options.keys() <= _INCIDENTAL else secrets.token_hex(4)
+            return _save(transaction, dataclasses.replace(view, revision=revision))
+
+        return self._runtime.transact(spaces.STORE, work)
+
+    def delete(self, name: str) -> None:
+        """Deletes a view and every result of it."""
+        key = key_of(name, "name")
+
+        def drop_results(transaction: Transaction) -> None:
+            for result in list(transaction.walk(spaces.VIEW, key)):
+                transaction.delete(*result[:3])
+
+        # The definition goes last, so that a deletion which was cut short can be run again.
+        self.update(name, enabled=False)
+        for owner in self._runtime.records.users():
+            self._runtime.transact(owner, drop_results)
+        self._runtime.transact(spaces.STORE, lambda transaction: transaction.delete(spaces.SETTING, VIEWS, key))
+
+    def _refresh(self, name: str, user_id: Id | None = None, *, wait: bool = True) -> Steps[None]:
+        """Writes the stale results of one user, or of everyone. A failure shows in the result, and is not raised.
+
+        With `wait=False` it only queues the work.
+        """
+        self._runtime.check_writable()
+        view = self.get(name)
+        if not view.enabled:
+            raise Conflict(f"The view {name!r} is disabled.")
+        owner = spaces.STORE if user_id is None else owner_of(view, key_of(user_id, "user_id"))
+        if not wait:
+            building.enqueue_refresh(self._runtime, owner, key_of(name, "name"))
+            return
+        everyone = owner == spaces.STORE and not view.across_users
+        for one in sorted(set(self._runtime.records.users()) - {spaces.STORE}) if everyone else [owner]:
+            yield from building.refresh(self._runtime, view, one)
+
+    def result(
+        self,
+        name: str,
+        user_id: Id | None = None,
+        *,
+        session_id: str | None = None,
+        collection: str | None = None,
+        kind: str | None = None,
+    ) -> ViewResult:
+        """The stored result for one group. Give exactly the keys that the view is grouped by."""
+        view = self.get(name)
+        if (user_id is None) != view.across_users:
+            raise InvalidInput(f"The view {name!r} {'takes no' if view.across_users else 'needs a'} user_id.")
+        owner = spaces.STORE if user_id is None else key_of(user_id, "user_id")
+        return read_result(self._runtime, view, owner, checked_group(view, session_id, collection, kind))
+
+    def list(self) -> list[View]:
+        return [*views_in(self._runtime.settings()).values()]
+
+    acreate = threaded(create)
+    aget = threaded(get)
+    aupdate = threaded(update)
+    adelete = threaded(delete)
+    aresult = threaded(result)
+    alist = threaded(list)
+    refresh = blocking(_refresh)
+    arefresh = awaitable(_refresh)
+
+
+def _stored(transaction: Transaction, name: str) -> View:
+    record = transaction.get(spaces.SETTING, VIEWS, key_of(name, "name"))
+    if record is None:
+        raise NotFound(f"There is no view {name!r}.")
+    return View(**json.loads(record.body))
+
+
+def _save(transaction: Transaction, view: View) -> View:
+    key = key_of(view.name, "name")
+    transaction.put(spaces.SETTING, VIEWS, key, to_json(vars(view)))
+    if view.enabled and view.refresh == "continuous":
+        transaction.enqueue(spaces.VIEW_JOB, key, transaction.now)
+    return view

@@ -1,0 +1,59 @@
+"""What a change to memories means for views: a refresh is queued, and a result that drew on a deleted one goes."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+
+from langchain_memtools.memories.views.definition import views_in
+from langchain_memtools.records import spaces
+from langchain_memtools.records.settings import Values
+from langchain_memtools.records.transaction import Transaction, is_live, walk
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.steps import Steps, done
+
+
+def memories_changed(
+    runtime: Runtime, settings: Values, transaction: Transaction, removed: Collection[tuple[str, str]]
+) -> bool:
+    """Says whether results across users must be scrubbed too, which cannot be part of one user's transaction."""
+    views = views_in(settings)
+    for key, view in views.items():
+        if view.enabled and view.refresh == "continuous":
+            transaction.enqueue(spaces.VIEW_JOB, key, transaction.now + runtime.options.jobs.view_delay)
+    if not removed:
+        return False
+    for result in list(transaction.walk(spaces.VIEW)):
+        if any((collection, id) in removed for _, collection, id in json.loads(result.body)["sources"]):
+            transaction.delete(*result[:3])
+    across = any(view.across_users for view in views.values())
+    if across:
+        transaction.enqueue(spaces.SCRUB_JOB, "", transaction.now)  # in case this process dies before it does so
+    return across
+
+
+def all_exist(runtime: Runtime, sources: Sequence[Sequence[str]], now: float) -> bool:
+    """Whether every (user, collection, id) is still a live memory."""
+    wanted: dict[tuple[str, str], list[str]] = {}
+    for user, collection, id in sources:
+        wanted.setdefault((user, collection), []).append(id)
+    return all(
+        sum(is_live(record, now) for record in runtime.records.get(user, spaces.MEMORY, collection, ids)) == len(ids)
+        for (user, collection), ids in wanted.items()
+    )
+
+
+def scrub_across_users(runtime: Runtime, user: str) -> None:
+    """Deletes each result across users that drew on a memory of this user which is gone."""
+    for result in list(walk(runtime.records, spaces.STORE, spaces.VIEW)):
+        sources = [source for source in json.loads(result.body)["sources"] if source[0] == user]
+        if sources and not all_exist(runtime, sources, time.time()):
+
+            def work(transaction: Transaction, key: tuple[str, str, str] = result[:3]) -> None:
+                transaction.delete(*key)
+
+            runtime.transact(spaces.STORE, work)
+
+
+def scrub(runtime: Runtime, user: str, key: str) -> Steps[None]:
+    scrub_across_users(runtime, user)
+    return done(None)

@@ -1,0 +1,1 @@
+"""Embeddings, keyword scores, the in-process index, and ranking."""

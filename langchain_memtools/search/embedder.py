@@ -1,0 +1,180 @@
+"""Keeps the vectors of a store comparable: all come from one model, which the store records."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from langchain_memtools.backends.contract import Vector
+from langchain_memtools.checks import to_json
+from langchain_memtools.errors import Conflict, MemtoolsError
+from langchain_memtools.records import spaces
+from langchain_memtools.records.settings import EMBEDDING, Values
+from langchain_memtools.records.transaction import Head, Transaction
+from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
+from langchain_memtools.steps import Steps
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+    from langchain_memtools.runtime import Runtime
+
+_REMEDY = "Open it with that model, or change models with store.reembed(new_embeddings) or `memtools reembed`."
+_UNFINISHED = "A change of embedding model is under way or was cut short. Wait, or run reembed again to finish it."
+
+
+class Recorded(NamedTuple):
+    """The model that a store's vectors come from. No tag means that its memories were saved without vectors."""
+
+    tag: str = ""
+    name: str | None = None
+    dimensions: int = 0
+    spec: str | None = None
+    changing: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name or 'an unnamed model'} ({self.dimensions} dimensions)"
+
+
+class Embedded(NamedTuple):
+    tag: str
+    vectors: Sequence[Vector | None]
+
+    def stamp(self, transaction: Transaction) -> None:
+        """Refuses to put these vectors beside those of another model."""
+        if transaction.model not in ("", self.tag):
+            raise Conflict(_UNFINISHED)
+        transaction.model = self.tag
+
+
+def check_settled(transaction: Transaction) -> None:
+    """Halfway through a user's change of model, a rewritten memory would pass for one that is done."""
+    if ":" in transaction.model:
+        raise Conflict(_UNFINISHED)
+
+
+def recorded_in(settings: Values) -> Recorded | None:
+    stored = settings.get(EMBEDDING, {}).get(EMBEDDING)
+    return Recorded(*stored) if stored else None
+
+
+def record(transaction: Transaction, recorded: Recorded) -> None:
+    transaction.put(spaces.SETTING, EMBEDDING, EMBEDDING, to_json(recorded))
+    if recorded.tag and not recorded.changing:
+        transaction.enqueue(spaces.REINDEX_JOB, "", transaction.now)  # messages indexed without these vectors
+
+
+class Embedder:
+    def __init__(self, runtime: "Runtime", given: "Embeddings | str | None") -> None:
+        self._runtime = runtime
+        self.given = None if given is None else EmbeddingModel(given)
+        self._adopted: EmbeddingModel | None = None
+        self._agreed: tuple[Recorded, EmbeddingModel] | None = None
+        self._enabled = False
+
+    def switch_to(self, model: EmbeddingModel) -> None:
+        self.given, self._agreed = model, None
+
+    def model_for(self, recorded: Recorded | None) -> EmbeddingModel | None:
+        """The model to use with what the store records; None to go by keyword. Raises if there is none that fits."""
+        if recorded is None:
+            return self.given
+        if recorded.changing:
+            raise Conflict(_UNFINISHED)
+        if not recorded.tag:
+            if self.given:
+                raise Conflict(
+                    "This store's memories were saved without embeddings. "
+                    "Give them vectors with store.reembed(embeddings) or `memtools reembed`."
+                )
+            return None
+        if self.given:
+            if recorded.name and self.given.name and recorded.name != self.given.name:
+                raise Conflict(f"This store was embedded with {recorded}, not {self.given.name}. {_REMEDY}")
+            return self.given
+        if not recorded.spec:
+            raise Conflict(f"This store was embedded with {recorded}, and no embeddings= was given. {_REMEDY}")
+        if self._adopted is None or self._adopted.spec != recorded.spec:
+            self._adopted = EmbeddingModel(recorded.spec)
+        return self._adopted
+
+    def usable(self) -> bool:
+        try:
+            model = self.model_for(recorded_in(self._runtime.settings()))
+            return model is None or model.client is not None
+        except (MemtoolsError, ImportError):
+            return False
+
+    def active(self) -> bool:
+        """Whether the store searches by meaning."""
+        return self._agreed is not None or self.model_for(recorded_in(self._runtime.settings())) is not None
+
+    def enable_vectors(self) -> None:
+        if not self._enabled and (engine := self._runtime.backend(0).vectors):
+            engine.enable()
+        self._enabled = True
+
+    def query(self, text: str, heads: Sequence[Head]) -> Steps[Vector | None]:
+        """The vector for a search of those users' records; None if they have no vectors."""
+        tags = {head.model for head in heads} - {""}
+        agreed = self._agreed
+        if agreed is None or tags - {agreed[0].tag}:
+            recorded = recorded_in(self._runtime.settings())
+            model = self.model_for(recorded)
+            if not (recorded and model):
+                return None
+            if tags - {recorded.tag}:
+                raise Conflict(_UNFINISHED)
+            agreed = self._agreed = recorded, model
+        if not tags:
+            return None
+        vector = yield from agreed[1].query(text)
+        _check_width(agreed[0], len(vector))
+        return vector
+
+    def documents(
+        self, settings: Values, texts: Sequence[str], ready: Sequence[Any] = (), *, lasting: bool = True
+    ) -> Steps[Embedded]:
+        """Vectors for texts about to be stored. `ready` may hold one for each text, or None.
+
+        `lasting` texts, unlike search entries for messages, are not embedded later if the store gains a model.
+        """
+        recorded = recorded_in(settings)
+        model = self.model_for(recorded)
+        if model is None or not texts:
+            if recorded is None and lasting and texts:
+                recorded = self._claim(Recorded())
+                if recorded.tag:
+                    return (yield from self.documents(self._runtime.settings(), texts, ready))
+            return Embedded(recorded.tag if recorded else "", [None] * len(texts))
+        self.enable_vectors()
+        if any(vector is not None for vector in ready):
+            made = iter((yield from model.documents([t for t, v in zip(texts, ready, strict=True) if v is None])))
+            vectors = [next(made) if vector is None else as_matrix([vector], 1)[0] for vector in ready]
+        else:
+            vectors = yield from model.documents(texts)
+        widths = {len(vector) for vector in vectors}
+        if recorded is None:
+            if len(widths) > 1:
+                raise Conflict(f"The vectors have different numbers of dimensions: {sorted(widths)}.")
+            recorded = self._claim(Recorded(secrets.token_hex(4), model.name, len(vectors[0]), model.spec))
+            self.model_for(recorded)
+        for width in widths:
+            _check_width(recorded, width)
+        return Embedded(recorded.tag, vectors)
+
+    def _claim(self, mine: Recorded) -> Recorded:
+        """Records the model of a new store, unless another process got there first."""
+
+        def work(transaction: Transaction) -> Recorded:
+            if first := transaction.get(spaces.SETTING, EMBEDDING, EMBEDDING):
+                return Recorded(*json.loads(first.body))
+            record(transaction, mine)
+            return mine
+
+        return self._runtime.transact(spaces.STORE, work)
+
+
+def _check_width(recorded: Recorded, width: int) -> None:
+    if width != recorded.dimensions:
+        raise Conflict(f"This store was embedded with {recorded}, but this model gives {width} dimensions. {_REMEDY}")

@@ -1,0 +1,157 @@
+"""A process's copy of one space of one user's records, which follows their changes without loading again."""
+
+import json
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.backends.contract import Metric, Reader, Record, Vector
+from langchain_memtools.records.transaction import NOTICE_COLLECTION, Head
+from langchain_memtools.search.columns import Column
+from langchain_memtools.search.growing import Growing
+from langchain_memtools.search.keywords import Keywords
+from langchain_memtools.search.similarity import from_dots
+
+_PAGE = 4000
+_BYTES_PER_ROW = 130  # Python's overhead on a row's id and body
+_MOST_COLUMNS = 32
+
+
+class Index:
+    """Rows are in order of rev and never move; a removed one is marked dead. Callers hold the cache's lock on it."""
+
+    def __init__(self, user: str, space: str, head: Head, with_vectors: bool) -> None:
+        self.user, self.space, self.with_vectors = user, space, with_vectors
+        self.epoch, self.model = head.epoch, head.model
+        self.rev = 0
+        self.keywords = Keywords()
+        self.collections = Column()
+        self.bodies: list[str] = []
+        self.changed_at = 0  # the rev at which the rows last changed
+        self.derived: Any = None  # what a search has worked out from the rows, and keeps for the next
+        self._ids: list[str] = []
+        self._revs = Growing(np.int64)
+        self._expiries = Growing(np.float64)  # inf for a row that stays, -inf for a dead one
+        self._first_expiry = math.inf
+        self._vectors: Growing | None = None
+        self._norms = Growing(np.float32)
+        self._columns: dict[Hashable, Column] = {}
+        self._removals = 0
+        self._dead = 0
+        self._text_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self.bodies)
+
+    @property
+    def revs(self) -> NDArray[np.int64]:
+        return self._revs.values
+
+    @property
+    def nbytes(self) -> int:
+        parts = [self.keywords, self.collections, self._revs, self._expiries, self._norms, *self._columns.values()]
+        vectors = self._vectors.nbytes if self._vectors else 0
+        return sum(part.nbytes for part in parts) + vectors + self._text_bytes + 4096  # type: ignore[attr-defined]
+
+    @property
+    def mostly_dead(self) -> bool:
+        return self._dead > 256 + len(self) // 2
+
+    def catch_up(self, reader: Reader, head: Head) -> bool:
+        """Takes in what has changed. False if too many removals were missed, and the index must be made again."""
+        first_load = not self.rev
+        changes: list[Record] = []
+        while True:
+            page = reader.changes(
+                self.user, self.space, changes[-1].rev if changes else self.rev, _PAGE, self.with_vectors
+            )
+            changes += page
+            if len(page) < _PAGE:
+                break
+        notices = [json.loads(record.body) for record in changes if record.collection == NOTICE_COLLECTION]
+        if not first_load and notices and notices[-1][0] != self._removals + len(notices):
+            return False
+        self._add([record for record in changes if record.collection != NOTICE_COLLECTION])
+        for self._removals, revs in notices:
+            self._remove(revs)
+        self.rev = max(head.rev, changes[-1].rev if changes else 0)
+        if changes:
+            self.changed_at = self.rev
+        return True
+
+    def _add(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        _, collections, ids, revs, bodies, expiries, terms, vectors = zip(*records, strict=True)
+        if self.with_vectors:
+            self._add_vectors(vectors)
+        self.collections.extend(collections)
+        self._ids += ids
+        self.bodies += bodies
+        self._revs.extend(revs)
+        self._expiries.extend([math.inf if expiry is None else expiry for expiry in expiries])
+        self._first_expiry = min(self._first_expiry, self._expiries.values[-len(records) :].min())
+        lengths = np.fromiter(map(len, terms), np.int64, len(terms)) // 4
+        self.keywords.add(np.frombuffer(b"".join(terms), "<u4"), lengths)
+        self._text_bytes += sum(map(str.__sizeof__, bodies)) + sum(map(len, ids)) + _BYTES_PER_ROW * len(records)
+
+    def _add_vectors(self, vectors: Sequence[Vector | None]) -> None:
+        norms = self._norms.grow(len(vectors))
+        if self._vectors is None:
+            width = next((len(vector) for vector in vectors if vector is not None), None)
+            if width is None:
+                return
+            self._vectors = Growing(np.float32, width)
+            self._vectors.grow(len(self))
+        block = self._vectors.grow(len(vectors))
+        # Another width belongs to a change of model under way, after which this index is made again.
+        zero = np.zeros(block.shape[1], np.float32)
+        np.concatenate([v if v is not None and len(v) == len(zero) else zero for v in vectors], out=block.reshape(-1))
+        norms[:] = np.sqrt(np.einsum("ij,ij->i", block, block))
+
+    def _remove(self, revs: Sequence[int]) -> None:
+        for row in self.rows_of(np.array(revs, np.int64))[0].tolist():
+            self._expiries.values[row] = self._first_expiry = -math.inf
+            self.bodies[row] = ""
+            self._dead += 1
+
+    def rows_of(self, revs: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The rows with those revs, and which of the revs have a row."""
+        rows = self.revs.searchsorted(revs)
+        known = self.revs.take(rows, mode="clip") == revs if len(self) else np.zeros(len(revs), bool)
+        return rows[known], known
+
+    def live(self, now: float) -> NDArray[np.bool_] | None:
+        """Which rows are neither removed nor expired; None when all are."""
+        return None if self._first_expiry > now else self._expiries.values > now
+
+    def record(self, row: int) -> Record:
+        expiry = float(self._expiries.values[row])
+        collection = self.collections.distinct[self.collections.codes[row]]
+        rev, body = int(self.revs[row]), self.bodies[row]
+        return Record(self.space, collection, self._ids[row], rev, body, None if expiry == math.inf else expiry)
+
+    def column(self, name: Hashable, value_of: Callable[[Any], Any]) -> Column:
+        """A value taken from each row's parsed body, kept under `name` for the next search."""
+        column = self._columns.pop(name, None) or Column()
+        if bodies := self.bodies[len(column.codes) :]:
+            column.extend(value_of(json.loads(body)) if body else None for body in bodies)
+        self._columns[name] = column
+        if len(self._columns) > _MOST_COLUMNS:
+            del self._columns[next(iter(self._columns))]
+        return column
+
+    def similarities(self, query: Vector, metric: Metric, rows: NDArray[np.int64] | None = None) -> NDArray[Any]:
+        if self._vectors is None or self._vectors.values.shape[1] != len(query):
+            return np.zeros(len(self) if rows is None else len(rows), np.float32)
+        vectors, norms = self._vectors.values, self._norms.values
+        if rows is None:
+            dots = vectors @ query
+        else:
+            # Copying rows out costs several times what multiplying them does.
+            dots = vectors[rows] @ query if len(rows) < len(self) // 8 else (vectors @ query)[rows]
+            norms = norms[rows]
+        return from_dots(dots, norms, math.sqrt(query @ query), metric)

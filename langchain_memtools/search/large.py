@@ -1,0 +1,83 @@
+"""Similarities for a user whose vectors stay in the database, because they are too many to hold in the process."""
+
+import contextlib
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.backends.contract import Metric, Vector
+from langchain_memtools.errors import ReadOnly
+from langchain_memtools.records import spaces
+from langchain_memtools.records.transaction import read_head
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.embedder import recorded_in
+from langchain_memtools.search.index import Index
+from langchain_memtools.search.similarity import from_distances
+from langchain_memtools.steps import Steps, done
+
+Rows = NDArray[np.int64]
+_LEAST_NEIGHBOURS = 100
+_MOST_NEIGHBOURS = 1000  # pgvector's limit on hnsw.ef_search
+
+
+def best(scores: NDArray[Any], count: int) -> Rows:
+    """The places of the highest scores, best first. Among equal scores the later place wins."""
+    if len(scores) > 4 * count:
+        places = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+        return places[scores[places].argsort(kind="stable")[: -count - 1 : -1]]
+    return scores.argsort(kind="stable")[: -count - 1 : -1]
+
+
+def candidates(
+    runtime: Runtime,
+    index: Index,
+    among: NDArray[np.bool_] | None,
+    words: NDArray[Any] | None,
+    query: Vector,
+    metric: Metric,
+    k: int | None,
+) -> tuple[Rows, NDArray[Any]]:
+    """Rows that include the `k` nearest and the best by keyword, with their similarities. No `k` means every row."""
+    engine = runtime.backend(0).vectors
+    assert engine is not None
+
+    def located(revs: Rows, distances: NDArray[Any]) -> tuple[Rows, NDArray[Any]]:
+        revs, first = np.unique(revs, return_index=True)
+        rows, known = index.rows_of(revs)
+        similarities = from_distances(distances[first][known], metric)
+        return (rows, similarities) if among is None else (rows[among[rows]], similarities[among[rows]])
+
+    selected = len(index) if among is None else int(np.count_nonzero(among))
+    if k is not None and metric == "cosine" and selected:
+        # The index knows nothing of the filter, so ask it for enough neighbours that plenty will pass.
+        count = max(_LEAST_NEIGHBOURS, 3 * k * len(index) // selected)
+        if count <= _MOST_NEIGHBOURS:
+            by_words = np.zeros(0, np.int64)
+            if words is not None and len(matched := words.nonzero()[0]):
+                by_words = matched[best(words[matched], 2 * k)]
+            found = engine.nearest(index.user, index.space, query, count, index.revs[by_words])
+            if found is None:
+                _ask_for_index(runtime, index)
+            else:
+                rows, similarities = located(*found)
+                if len(rows) - len(by_words) >= 1.5 * k:
+                    return rows, similarities
+    revs = index.revs[among] if among is not None and selected < len(index) // 2 else None
+    return located(*engine.exact(index.user, index.space, revs, query, metric))
+
+
+def _ask_for_index(runtime: Runtime, index: Index) -> None:
+    if runtime.backend(0).queue.get(index.user, spaces.VECTOR_INDEX_JOB, index.space) is None:
+        with contextlib.suppress(ReadOnly):
+            runtime.transact(
+                index.user, lambda tx: tx.head and tx.enqueue(spaces.VECTOR_INDEX_JOB, index.space, time.time())
+            )
+
+
+def build_vector_index(runtime: Runtime, user: str, space: str) -> Steps[None]:
+    engine, recorded = runtime.backend(0).vectors, recorded_in(runtime.settings())
+    if engine and recorded and recorded.tag and read_head(runtime.records, user):
+        engine.build_index(user, space, recorded.dimensions)
+    return done(None)

@@ -1,0 +1,7 @@
+"""The typed API: MemoryStore, Scope and Session, sync and async."""
+
+from langchain_memtools.store.memory_store import MemoryStore
+from langchain_memtools.store.scope import Scope
+from langchain_memtools.store.session import Event, Session, SessionInfo
+
+__all__ = ["Event", "MemoryStore", "Scope", "Session", "SessionInfo"]

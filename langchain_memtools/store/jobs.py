@@ -1,0 +1,109 @@
+"""`store.jobs`: which code runs each kind of job, and a view of the queue."""
+
+import threading
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from langchain_memtools.backends.contract import JobRow, Queue
+from langchain_memtools.checks import Id, from_key, key_of, to_datetime
+from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, discard, state_of
+from langchain_memtools.jobs.worker import Handler, Worker
+from langchain_memtools.memories.extraction.job import extract
+from langchain_memtools.memories.views.building import run_view_job
+from langchain_memtools.memories.views.upkeep import scrub
+from langchain_memtools.memories.writing import sweep_expired
+from langchain_memtools.records import spaces
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.large import build_vector_index
+from langchain_memtools.sessions.indexing import index_session, reindex_all, tidy_session
+from langchain_memtools.sessions.writing import expire_session
+from langchain_memtools.steps import threaded
+
+
+def _has_model(runtime: Runtime) -> bool:
+    return runtime.options.model is not None
+
+
+HANDLERS = {
+    spaces.INDEX_JOB: Handler(index_session, lambda runtime: runtime.embedder.usable()),
+    spaces.REINDEX_JOB: Handler(reindex_all),
+    spaces.TIDY_JOB: Handler(tidy_session),
+    spaces.EXTRACT_JOB: Handler(extract, lambda runtime: _has_model(runtime) and runtime.embedder.usable()),
+    spaces.VIEW_JOB: Handler(run_view_job, _has_model),
+    spaces.SCRUB_JOB: Handler(scrub),
+    spaces.VECTOR_INDEX_JOB: Handler(build_vector_index),
+    spaces.EXPIRE_SESSION_JOB: Handler(expire_session, timer=True),
+    spaces.EXPIRE_RECORDS_JOB: Handler(sweep_expired, timer=True),
+}
+JobStatus = Literal["queued", "running", "retrying", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    kind: str
+    user_id: str | None
+    subject: str
+    """The conversation or view that it works on."""
+    status: JobStatus
+    attempts: int
+    error: str | None
+    due_at: datetime | None
+
+
+def _public(row: JobRow) -> Job:
+    state = state_of(row)
+    status: JobStatus = "failed" if row.due_at >= NEVER else "retrying" if state.error else "queued"
+    return Job(
+        row.kind,
+        None if row.user in ("", spaces.STORE) else from_key(row.user),
+        from_key(row.key),
+        "running" if state.leased_until > time.time() else status,
+        state.attempts,
+        state.error,
+        None if status == "failed" else to_datetime(row.due_at),
+    )
+
+
+class Jobs:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.worker = Worker(runtime, HANDLERS)
+
+    def _rows(self, user: str | None) -> list[tuple[Queue, JobRow]]:
+        return [
+            (queue, row) for queue in self.worker.queues() for row in queue.due([*HANDLERS], NEVER, EVERY_JOB, user)
+        ]
+
+    def discard_all(self, user: str) -> int:
+        rows = self._rows(user)
+        for queue, row in rows:
+            discard(queue, row)
+        return len(rows)
+
+    def retry(self, user_id: Id | None = None) -> int:
+        """Queues failed jobs again, and counts them."""
+        self._runtime.check_writable()
+        rows = self._rows(None if user_id is None else key_of(user_id, "user_id"))
+        return sum(bool(change(queue, row, time.time(), JobState())) for queue, row in rows if row.due_at >= NEVER)
+
+    def work(self, stop: threading.Event | None = None) -> None:
+        """Runs jobs as they come due, until `stop` is set. Any number of processes can do so at once."""
+        self._runtime.check_writable()
+        self.worker.queues()  # so that a wrong URL is an error now, and not a warning for ever
+        stop = stop or threading.Event()
+        while not stop.is_set():
+            self.worker.poll(stop)
+            stop.wait(self._runtime.options.jobs.poll)
+
+    def list(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:
+        """The jobs that are not done. Timers for expiry are left out until they are due or have failed."""
+        rows = [row for _, row in self._rows(None if user_id is None else key_of(user_id, "user_id"))]
+        shown = [
+            row for row in rows if not HANDLERS[row.kind].timer or row.due_at <= time.time() or state_of(row).attempts
+        ]
+        return [job for job in map(_public, shown) if status in (None, job.status)]
+
+    aretry = threaded(retry)
+    alist = threaded(list)

@@ -1,0 +1,173 @@
+"""The store: one URL, and everything kept behind it."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from langchain_memtools import limits
+from langchain_memtools.backends import open_backend
+from langchain_memtools.backends.urls import kind_of, redacted
+from langchain_memtools.checks import Duration, Id, checked_count, from_key, key_of, seconds
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.jobs.options import JobOptions
+from langchain_memtools.memories.reembedding import reembed
+from langchain_memtools.memories.views.registry import Views
+from langchain_memtools.records import spaces
+from langchain_memtools.runtime import Options, Runtime
+from langchain_memtools.search.embedder import recorded_in
+from langchain_memtools.search.embedding_model import EmbeddingModel
+from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.store.jobs import Jobs
+from langchain_memtools.store.scope import Scope
+from langchain_memtools.store.session import Session
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseChatModel
+
+Url = str | os.PathLike[str]
+
+
+class MemoryStore:
+    """Conversations and long-term memory, on the back end that `url` names. It connects on first use.
+
+    Make one for the life of the program. It is safe to share between threads, event loops and forked workers.
+
+    Args:
+        url: A file path or `sqlite:///...`, `:memory:`, `postgresql://...`, `redis://...` or `redis+cluster://...`.
+        embeddings: An `Embeddings`, `"provider:model"`, `"local"` or `"local:<hub name or folder>"`. With none, a new
+            store searches by keyword, and an existing one uses the model that it was given by name.
+        model: The chat model for summary views and extraction.
+        extract: Draw facts from what users say, in the background.
+        sessions_url: Another back end for conversations.
+        session_ttl: A conversation expires, whole, this long after its last write.
+        read_only: Refuse every write.
+        index_messages: Index saved messages in the background, for `recall_messages`.
+        extraction_instructions: Added to the extractor's prompt.
+        schema: The Postgres schema of the tables. By default, the search path decides.
+        timeout: How long to wait for a connection or an answer before raising `Unavailable`.
+        cache_bytes: The size of this process's search indexes.
+        jobs: How background jobs are run.
+    """
+
+    def __init__(
+        self,
+        url: Url = "memtools.db",
+        embeddings: "Embeddings | str | None" = None,
+        model: "BaseChatModel | str | None" = None,
+        extract: bool = False,
+        sessions_url: Url | None = None,
+        session_ttl: Duration | None = None,
+        read_only: bool = False,
+        *,
+        index_messages: bool = True,
+        extraction_instructions: str | None = None,
+        schema: str | None = None,
+        timeout: Duration = limits.DEFAULT_TIMEOUT,
+        cache_bytes: int = limits.DEFAULT_CACHE_BYTES,
+        jobs: JobOptions | None = None,
+    ) -> None:
+        urls = list(dict.fromkeys([_text(url), _text(url if sessions_url is None else sessions_url)]))
+        if extract and model is None:
+            raise InvalidInput("extract=True needs a chat model: give model= as well.")
+        if schema is not None:
+            if "postgres" not in map(kind_of, urls):
+                raise InvalidInput("schema= is for Postgres only.")
+            if not re.fullmatch(r"[^\0\ud800-\udfff]+", schema) or len(schema.encode()) > 63:
+                raise InvalidInput("schema must be a name of 1 to 63 bytes.")
+        options = Options(
+            embeddings=embeddings,
+            model=model,
+            extract=extract,
+            extraction_instructions=extraction_instructions,
+            index_messages=index_messages,
+            session_ttl=None if session_ttl is None else seconds(session_ttl, "session_ttl"),
+            read_only=read_only,
+            cache_bytes=checked_count(cache_bytes, "cache_bytes", least=0),
+            jobs=jobs or JobOptions(),
+        )
+        wait = seconds(timeout, "timeout")
+        backends = [open_backend(one, schema=schema, read_only=read_only, timeout=wait) for one in urls]
+        self.url = redacted(urls[0])
+        self.runtime = Runtime(backends[0], backends[-1], options)
+        self.views = Views(self.runtime)
+        self.jobs = Jobs(self.runtime)
+        self.shared = Scope(self, "")
+        """Knowledge that belongs to no user."""
+        if options.jobs.thread and not read_only:
+            self.runtime.on_use = self.jobs.worker.start
+
+    def __repr__(self) -> str:
+        return f"MemoryStore({self.url!r})"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # a handle, as a connection is; frameworks copy the tools and configs that hold one
+
+    def user(self, user_id: Id) -> Scope:
+        """All that follows reaches only this user's data. A team can be a user too."""
+        return Scope(self, key_of(user_id, "user_id"))
+
+    def session(self, session_id: Id, *, ttl: Duration | None = None) -> Session:
+        """A conversation that belongs to no user: anonymous, or a group's."""
+        return self.shared.session(session_id, ttl=ttl)
+
+    def users(self) -> list[str]:
+        """Everyone who has a memory or a conversation."""
+        keys = {*self.runtime.records.users(), *self.runtime.sessions.users()} - {"", spaces.STORE}
+        return sorted(map(from_key, keys))
+
+    def _setup(self) -> Steps[None]:
+        """Creates the tables and checks the embedding model now, rather than on first use."""
+        runtime = self.runtime
+        runtime.check_writable()
+        self.jobs.worker.queues()
+        settings = runtime.settings()
+        if model := runtime.embedder.model_for(recorded_in(settings)):
+            runtime.embedder.enable_vectors()
+            if model.spec and recorded_in(settings) is None:
+                yield from runtime.embedder.documents(settings, ["The store records its model with its first vector."])
+
+    def flush(self, timeout: Duration | None = None) -> None:
+        """Runs queued jobs now, and waits for those that others are running. `jobs.list("failed")` shows failures."""
+        if not self.runtime.options.read_only:
+            self.jobs.worker.flush(None if timeout is None else seconds(timeout, "timeout"))
+
+    def _reembed(self, embeddings: "Embeddings | str", progress: Callable[[int], None] | None = None) -> Steps[int]:
+        """Changes the embedding model in place, and counts the memories done. If cut short, call it again.
+
+        Until it ends, remembering and searching by meaning raise `Conflict`. Messages follow as background jobs.
+        `progress` gets the size of each batch.
+        """
+        return (yield from reembed(self.runtime, EmbeddingModel(embeddings), progress))
+
+    def close(self) -> None:
+        """Stops the worker thread and closes the connections. Queued jobs stay stored for the next worker."""
+        self.jobs.worker.stop()
+        self.runtime.close()
+
+    ausers = threaded(users)
+    setup = blocking(_setup)
+    asetup = awaitable(_setup)
+    aflush = threaded(flush)
+    reembed = blocking(_reembed)
+    areembed = awaitable(_reembed)
+    aclose = threaded(close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+
+def _text(url: Url) -> str:
+    if not isinstance(url, str | os.PathLike):
+        raise InvalidInput(f"A store's URL is a string or a path, not a {type(url).__name__}.")
+    return os.fspath(url)

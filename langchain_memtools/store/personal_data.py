@@ -1,0 +1,138 @@
+"""All that is stored about one user: handing it over, and erasing it."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from langchain_memtools.backends.contract import MessageRow
+from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.memories import reading
+from langchain_memtools.memories.collections import Collections
+from langchain_memtools.memories.model import memory_of
+from langchain_memtools.memories.selection import Selection
+from langchain_memtools.memories.views.upkeep import scrub_across_users
+from langchain_memtools.records import spaces
+from langchain_memtools.records.transaction import walk
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.sessions.stored import StoredConversation, is_open
+from langchain_memtools.sessions.writing import NOBODY, THREADS, Writer
+from langchain_memtools.steps import Steps, call
+from langchain_memtools.store.jobs import Jobs
+from langchain_memtools.store.session import Event
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+TURN_STATE_KEY = "memtools_turn"  # where the middleware keeps whose turn it is, in a graph's state
+
+
+def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, list[MessageRow]]]:
+    """The user's messages in conversations that are not theirs, as (owner, session, rows)."""
+    for membership in list(walk(runtime.records, user, spaces.MEMBERSHIP)):
+        if membership.collection != THREADS:
+            owner = "" if membership.collection == NOBODY else membership.collection
+            rows = [row for row in StoredConversation(runtime, owner, membership.id).rows() if row.author == user]
+            yield owner, membership.id, rows[::-1]
+
+
+def _exported(row: MessageRow) -> dict[str, Any]:
+    event = Event.of(row)
+    fields = {name: value for name, value in json.loads(row.body).items() if not name.startswith("$")}
+    return {"id": event.id, "at": event.at.isoformat(), "author": event.author, "message": fields}
+
+
+def export(runtime: Runtime, user: str) -> dict[str, Any]:
+    memories = [
+        reading.presented(runtime, user, record, include_sources=True).to_dict()
+        | {"versions": [memory_of(version).to_dict() for version in reading.earlier_versions(runtime, user, record)]}
+        for record in reading.selected(runtime, user, Selection())
+    ]
+    sessions: list[dict[str, Any]] = []
+    for session, state in sorted(runtime.sessions.all(user).items()):
+        if is_open(state):
+            conversation = StoredConversation(runtime, user, session)
+            summary = conversation.summary()
+            sessions.append(
+                {
+                    "id": from_key(session),
+                    "created_at": to_datetime(state.created_at).isoformat(),
+                    "summary": summary.text if summary else None,
+                    "messages": [_exported(row) for row in conversation.rows()][::-1],
+                }
+            )
+    parts: dict[str, list[dict[str, Any]]] = {
+        "memories": memories,
+        "collections": [
+            {"name": one.name, "parent": one.parent, "archived": one.archived}
+            for one in Collections(runtime, user).list()
+        ],
+        "sessions": sessions,
+        "group_messages": [
+            {"session_id": from_key(session), **_exported(row)}
+            for _, session, rows in _spoken_elsewhere(runtime, user)
+            for row in rows
+        ],
+        "views": [
+            {"name": from_key(result.collection), "text": json.loads(result.body).get("text")}
+            for result in walk(runtime.records, user, spaces.VIEW)
+        ],
+        "summaries": [
+            {"session_id": from_key(summary.id), "text": json.loads(summary.body)[0]}
+            for summary in walk(runtime.records, user, spaces.SUMMARY)
+        ],
+    }
+    counts = {name: len(part) for name, part in parts.items()}
+    counts["versions"] = sum(len(memory["versions"]) for memory in memories)
+    counts["messages"] = sum(len(session["messages"]) for session in sessions)
+    return {"user_id": from_key(user) or None, "counts": counts, **parts}
+
+
+def erase(
+    runtime: Runtime, jobs: Jobs, user: str, checkpointer: "BaseCheckpointSaver[Any] | None"
+) -> Steps[dict[str, int]]:
+    """Whatever tells where the rest is goes last, so an erasure that was cut short can be run again."""
+    runtime.check_writable()
+    sessions = runtime.sessions.all(user)
+    counted = {
+        "memories": spaces.MEMORY,
+        "versions": spaces.VERSION,
+        "collections": spaces.COLLECTION,
+        "views": spaces.VIEW,
+    }
+    counts = {name: sum(1 for _ in walk(runtime.records, user, space)) for name, space in counted.items()}
+    counts |= {"sessions": sum(map(is_open, sessions.values())), "messages": 0, "group_messages": 0, "threads": 0}
+    if checkpointer is not None:
+        counts["threads"] = yield from _erase_threads(runtime, user, set(sessions), checkpointer)
+    for owner, session, rows in _spoken_elsewhere(runtime, user):
+        if rows:
+            Writer(runtime, owner, session).remove([row.seq for row in rows])
+        else:
+            Writer(runtime, owner, session).delete(expired_by=time.time())
+        counts["group_messages"] += len(rows)
+    for session in sessions:
+        counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows())
+        runtime.sessions.delete(user, session, ())
+    counts["jobs"] = jobs.discard_all(user)
+    runtime.records.erase(user)
+    jobs.discard_all(user)  # any that a job in flight queued meanwhile
+    scrub_across_users(runtime, user)
+    runtime.indexes.clear(user)
+    return counts
+
+
+def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "BaseCheckpointSaver[Any]") -> Steps[int]:
+    """The threads that the middleware saw the user on, and those named like their conversations, unless another's."""
+    seen = {record.id for record in walk(runtime.records, user, spaces.MEMBERSHIP, THREADS)}
+    count = 0
+    for key in sorted(seen | sessions):
+        thread = from_key(key)
+        latest = yield from call(saver.get_tuple, saver.aget_tuple, {"configurable": {"thread_id": thread}})
+        if latest is None:
+            continue
+        turn = latest.checkpoint["channel_values"].get(TURN_STATE_KEY) or {}
+        owner = turn.get("user") or latest.metadata.get("user_id")
+        if str(owner) == from_key(user) or owner is None or (key in seen and turn.get("group")):
+            yield from call(saver.delete_thread, saver.adelete_thread, thread)
+            count += 1
+    return count
