@@ -101,7 +101,7 @@ class ViewTool(MemoryTool):
         return tool_name("view", self.view)
 
     def _default_description(self) -> str:
-        subject = "the shared knowledge" if self.shared else 'the user. It answers "what do you know about me?"'
+        subject = "the shared knowledge" if self.shared else "the user. Use it when asked what you know about them"
         return f'Read the stored summary "{self.view}" of {subject}.'
 
     def _answer(self) -> Steps[Reply]:
