@@ -99,6 +99,15 @@ class Runtime(ForkAware):
         self.check_writable()
         return transact(self.records, user, work)
 
+    def enqueue(self, user: str, kind: str, key: str) -> None:
+        """Queues a job that no write calls for, unless the user has no records or has been erased."""
+
+        def work(transaction: Transaction) -> None:
+            if transaction.head:
+                transaction.enqueue(kind, key, transaction.now)
+
+        self.transact(user, work)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

@@ -180,15 +180,13 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         saved = live_messages(state["messages"], turn)
         yield from self._save(turn, saved, settled=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
-        live = live_messages(request.messages, turn) if turn["session"] else list(request.messages)
-        instructions = [m for m in request.messages if m.type == "system"] if turn["session"] else []
-        live = [message for message in live if message.type != "system"] if instructions else live
-        inputs = [message for message in live if message.id in turn["inputs"]] or live[:1]
-        prefix = yield from self._prefix(turn, inputs)
+        live: list[BaseMessage] = live_messages(request.messages, turn) if turn["session"] else [*request.messages]
+        instructions = _system(live) or _system(request.messages)[-1:]
+        live = [message for message in live if message.type != "system"]
+        prefix = yield from self._prefix(turn, [m for m in live if m.id in turn["inputs"]] or live[:1])
         if turn["group"] and turn["user"]:
             live = [attributed(message, turn["user"]) for message in live]
-        opening = next((place for place, message in enumerate(live) if message.type != "system"), 0)
-        messages = [*_distinct(instructions), *live[:opening], *prefix, *self.strategy.fit_live(live[opening:])]
+        messages = [*instructions, *prefix, *self.strategy.fit_live(live)]
         changes: dict[str, Any] = {"messages": with_distinct_call_ids(messages)}
         if turn["user"] is None:
             changes["tools"] = [
@@ -273,9 +271,8 @@ def _is_personal(tool: Any) -> bool:
     return (getattr(tool, "metadata", None) or {}).get("memtools") == "personal"
 
 
-def _distinct(instructions: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """A client that sends its system message with every turn fills a checkpointer's thread with copies."""
-    return list({str(message.content): message for message in instructions}.values())
+def _system(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return [message for message in messages if message.type == "system"]
 
 
 def _results_in(outcome: Any, call_id: str | None) -> list[ToolMessage]:

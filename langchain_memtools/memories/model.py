@@ -33,7 +33,7 @@ class Memory:
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
-        values = {name: getattr(self, name) for name in self.__slots__ if name != "sources"}  # type: ignore[attr-defined]
+        values = {name: getattr(self, name) for name in self.__slots__ if name != "sources"}
         plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in values.items()}
         return plain if self.sources is None else plain | {"sources": [source.to_dict() for source in self.sources]}
 

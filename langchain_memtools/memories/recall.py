@@ -121,6 +121,7 @@ def _ranked(
     words: NDArray[Any] | None,
     fetch: Callable[[Sequence[int]], list[Record | None]],
 ) -> list[Found]:
+    eligible: NDArray[np.bool_] | None
     if similarities is None:
         if words is None:
             return []

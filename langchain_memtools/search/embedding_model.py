@@ -82,6 +82,7 @@ def _asking(steps: Steps[Any]) -> Steps[Any]:
 
 
 def as_matrix(vectors: Any, count: int) -> Vector:
+    matrix: Vector
     try:
         if isinstance(vectors[0], list):
             pack = struct.Struct(f"{len(vectors[0])}f").pack  # about three times faster than NumPy on lists

@@ -93,7 +93,7 @@ class Keywords:
         else:
             kept = among[row]
             term, row, count = term[kept], row[kept], count[kept]
-            total, words = np.count_nonzero(among), lengths.sum(where=among)
+            total, words = int(np.count_nonzero(among)), lengths.sum(where=among)
         if not len(row):
             return np.zeros(len(lengths))
         rarity = rarity_of(np.maximum(np.bincount(term, minlength=len(terms)), 1), total)
@@ -107,4 +107,5 @@ def rarity_of(holders: NDArray[Any], total: int) -> NDArray[Any]:
 
 
 def saturated(count: NDArray[Any], relative_length: NDArray[Any]) -> NDArray[Any]:
-    return count * (_K1 + 1) / (count + _K1 * (1 - _B) + (_K1 * _B) * relative_length)
+    weight: NDArray[Any] = count * (_K1 + 1) / (count + _K1 * (1 - _B) + (_K1 * _B) * relative_length)
+    return weight

@@ -1,7 +1,6 @@
 """Similarities for a user whose vectors stay in the database, because they are too many to hold in the process."""
 
 import contextlib
-import time
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,8 @@ _MOST_NEIGHBOURS = 1000  # pgvector's limit on hnsw.ef_search
 def best(scores: NDArray[Any], count: int) -> Rows:
     """The places of the highest scores, best first. Among equal scores the later place wins."""
     if len(scores) > 4 * count:
-        places = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
-        return places[scores[places].argsort(kind="stable")[: -count - 1 : -1]]
+        places: Rows = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+        return places.take(scores[places].argsort(kind="stable")[: -count - 1 : -1])
     return scores.argsort(kind="stable")[: -count - 1 : -1]
 
 
@@ -71,9 +70,7 @@ def candidates(
 def _ask_for_index(runtime: Runtime, index: Index) -> None:
     if runtime.backend(0).queue.get(index.user, spaces.VECTOR_INDEX_JOB, index.space) is None:
         with contextlib.suppress(ReadOnly):
-            runtime.transact(
-                index.user, lambda tx: tx.head and tx.enqueue(spaces.VECTOR_INDEX_JOB, index.space, time.time())
-            )
+            runtime.enqueue(index.user, spaces.VECTOR_INDEX_JOB, index.space)
 
 
 def build_vector_index(runtime: Runtime, user: str, space: str) -> Steps[None]:

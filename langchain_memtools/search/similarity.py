@@ -25,12 +25,14 @@ def checked_metric(metric: object) -> Metric:
 
 def from_dots(dots: Vector, norms: Vector, query_norm: float, metric: Metric) -> NDArray[Any]:
     if metric == "cosine":
-        return dots / np.maximum(norms * query_norm, 1e-30)
+        cosines: NDArray[Any] = dots / np.maximum(norms * query_norm, 1e-30)
+        return cosines
     return dots if metric == "inner_product" else 1 - (norms * norms + query_norm * query_norm) / 2 + dots
 
 
 def from_distances(distances: NDArray[Any], metric: Metric) -> NDArray[Any]:
     """From pgvector's distances. A missing or zero vector is like nothing."""
+    values: NDArray[Any]
     if metric == "cosine":
         values = 1 - distances
     else:

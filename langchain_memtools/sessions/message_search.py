@@ -148,7 +148,7 @@ def _best_entries(
     places = (allowed & (scores > 0)).nonzero()[0]
     places = places[large.best(scores[places], count)]
     records = [index.record(row) for row in entries.rows[places].tolist()]
-    located = [(record.collection, *json.loads(record.body)[:2]) for record in records]
+    located = [(record.collection, (body := json.loads(record.body))[0], body[1]) for record in records]
     return list(zip(located, scores[places].tolist(), strict=True))
 
 

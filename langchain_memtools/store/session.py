@@ -105,7 +105,7 @@ class Session:
             self.writer.append(turn_id, drafts, when, by)
 
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
-        """Given a running list such as a graph's state, appends the messages that are not yet stored, and counts them."""
+        """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
         listed = as_messages(messages)
         new = listed[stored_count(listed, self.conversation()) :]
         self.add_messages(new, author=author, extract=extract, key=secrets.token_hex(9))

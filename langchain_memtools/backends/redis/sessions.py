@@ -98,7 +98,8 @@ for i = 3, #ARGV do
     local turn_id, key = string.match(message, '^' .. string.rep('[^\\n]*\\n', 4) .. '([^\\n]*)\\n([^\\n]*)\\n')
     local turn = cjson.decode(redis.call('HGET', turns, turn_id))
     turn[2][key] = nil
-    if next(turn[2]) then redis.call('HSET', turns, turn_id, cjson.encode(turn)) else redis.call('HDEL', turns, turn_id) end
+    redis.call('HDEL', turns, turn_id)
+    if next(turn[2]) then redis.call('HSET', turns, turn_id, cjson.encode(turn)) end
     redis.call('ZREMRANGEBYSCORE', messages, ARGV[i], ARGV[i])
   end
 end

@@ -61,8 +61,8 @@ class PostgresSessions(SqlSessions):
             "unnest(string_to_array($12, E'\\n'), string_to_array($13, E'\\n')) AS asked (kind, due)"
         )
         saved = self._save_statement(
-            f"SELECT $1, $2, $3, last_seq - $4 + n, coalesce({self._turn_so_far}, last_seq - $4 + 1), key, $8, $9, body "
-            "FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
+            f"SELECT $1, $2, $3, last_seq - $4 + n, coalesce({self._turn_so_far}, last_seq - $4 + 1), "
+            "key, $8, $9, body FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
             "WITH ORDINALITY AS draft (key, body, n)"
         )
         self._all_at_once = (

@@ -130,10 +130,6 @@ def run_view_job(runtime: Runtime, user: str, key: str) -> Steps[None]:
         return
     if user == spaces.STORE and not view.across_users:
         for owner in set(runtime.records.users()) - {spaces.STORE}:
-            enqueue_refresh(runtime, owner, key)
+            runtime.enqueue(owner, spaces.VIEW_JOB, key)
     elif failure := (yield from refresh(runtime, view, owner_of(view, user))):
         raise failure
-
-
-def enqueue_refresh(runtime: Runtime, owner: str, key: str) -> None:
-    runtime.transact(owner, lambda tx: tx.head and tx.enqueue(spaces.VIEW_JOB, key, tx.now))

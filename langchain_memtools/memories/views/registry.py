@@ -84,7 +84,7 @@ class Views:
             raise Conflict(f"The view {name!r} is disabled.")
         owner = spaces.STORE if user_id is None else owner_of(view, key_of(user_id, "user_id"))
         if not wait:
-            building.enqueue_refresh(self._runtime, owner, key_of(name, "name"))
+            self._runtime.enqueue(owner, spaces.VIEW_JOB, key_of(name, "name"))
             return
         everyone = owner == spaces.STORE and not view.across_users
         for one in sorted(set(self._runtime.records.users()) - {spaces.STORE}) if everyone else [owner]:

@@ -42,7 +42,7 @@ class ViewResult:
         return len(self.source_ids)
 
     def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__}  # type: ignore[attr-defined]
+        values = {name: getattr(self, name) for name in self.__slots__}
         return values | {"refreshed_at": self.refreshed_at and self.refreshed_at.isoformat()}
 
 

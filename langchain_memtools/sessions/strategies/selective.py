@@ -31,19 +31,21 @@ _SKIP, _ORDINARY, _IMPORTANT = range(3)
 _RECENT = 2  # ordinary turns this new rank with the important ones: they are what the user is talking about
 _REMEMBERED_VERDICTS = 20_000
 _COURTESY = re.compile(
-    r"\b(?:hi|hello|hey|hiya|howdy|yo|good (?:morning|afternoon|evening|night|day)|morning|there|again|thanks?|thank you"
-    r"|thx|ty|cheers|so much|a lot|very much|many|please|(?:good)?bye|see (?:you|ya)|later|soon|take care|you too"
-    r"|have a (?:good|nice|great) (?:day|one|evening|weekend)|how(?: are you|'s it going| is it going)|doing|today"
-    r"|what's up|nice to meet you|(?:i'm |i am )?(?:fine|good|well)|and you|lol|(?:ha)+h?|hm+|wow|oh|ah|no (?:problem|worries)"
-    r"|you're welcome|(?:i )?appreciate (?:it|that)|for (?:the|your) help|that(?:'s| is| was)|very|really|helpful|sorry"
-    r"|great|cool|nice|awesome|perfect|got it|i see|hola|gracias|bonjour|merci|hallo|danke|ciao|grazie|obrigad[oa])\b"
+    r"\b(?:hi|hello|hey|hiya|howdy|yo|good (?:morning|afternoon|evening|night|day)|morning|there|again|thank you"
+    r"|thanks?|thx|ty|cheers|so much|a lot|very much|many|please|(?:good)?bye|see (?:you|ya)|later|soon|take care"
+    r"|you too|have a (?:good|nice|great) (?:day|one|evening|weekend)|how(?: are you|'s it going| is it going)|doing"
+    r"|today|what's up|nice to meet you|(?:i'm |i am )?(?:fine|good|well)|and you|lol|(?:ha)+h?|hm+|wow|oh|ah"
+    r"|no (?:problem|worries)|you're welcome|(?:i )?appreciate (?:it|that)|for (?:the|your) help|that(?:'s| is| was)"
+    r"|very|really|helpful|sorry|great|cool|nice|awesome|perfect|got it|i see"
+    r"|hola|gracias|bonjour|merci|hallo|danke|ciao|grazie|obrigad[oa])\b"
 )
 _ASSENT = re.compile(r"\b(?:ok(?:ay)?|k|sure|yes|yeah|yep|alright|right|sounds)\b")
 _OFFER = re.compile(r"\b(?:shall|should|may|want|like|confirm|proceed|ok(?:ay)?)\b[^.!?]*\?\s*$", re.IGNORECASE)
 _LASTING = re.compile(
-    r"\b(?:prefer\w*|favou?rite|always|never|allerg\w+|remember|important|from now on|call me|my \w+(?: \w+)? (?:is|are)"
-    r"|i(?:'m| am) (?:an? |from |vegan|vegetarian)|i (?:really )?(?:like|love|hate|dislike|want|need|live|work|use|have"
-    r"|can't|cannot|don't|do not)|decid\w+|decision|agreed?|cho(?:ose|se|ice)|go(?:ing)? with|let's|(?:we|i)(?:'ll| will)"
+    r"\b(?:prefer\w*|favou?rite|always|never|allerg\w+|remember|important|from now on|call me"
+    r"|my \w+(?: \w+)? (?:is|are)|i(?:'m| am) (?:an?|from|vegan|vegetarian)"
+    r"|i (?:really )?(?:like|love|hate|dislike|want|need|live|work|use|have|can't|cannot|don't|do not)"
+    r"|decid\w+|decision|agreed?|cho(?:ose|se|ice)|go(?:ing)? with|let's|(?:we|i)(?:'ll| will)"
     r"|must|deadline|budget|confirm\w*|cancel\w*|instead|actually)\b"
 )
 _INSTRUCTIONS = """\
