@@ -19,7 +19,9 @@ class Trait(IntFlag):
     HAS_NAME = 4
 
 
-_QUESTION = re.compile(r"[?？؟]|^(?:what|where|when|who|why|how|which|(?:do|did|are|have) (?:you|u))\b[^.!]*$", re.I)
+_QUESTION = re.compile(
+    r"[?？؟]|^(?:(?:what|where|when|who|how)s?|why|which|(?:do|did|are|have) (?:you|u))\b[^.!]*$", re.I
+)
 _TIME = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|last|next|since|(?:weekend|week|month|year)s?"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d"
@@ -36,10 +38,11 @@ _LOOKS_BACK = re.compile(
     r"\b(?:did|was|were|had|said|told|went|\w\w+[^e\W]ed|ago|last|past|earlier|yesterday|(?:19|20)\d\d)\b", re.I
 )
 _ABOUT_ASSISTANT = re.compile(
-    r"\b(?:(?:did|had|have) you|you (?:said|told|gave|wrote|(?:suggest|recommend|mention|list|explain)ed)"
+    r"\b(?:(?:did|had|have) you|you (?:said|told|gave|wrote|made|\w+[^e\W]ed)"
     r"|your (?:advice|answer|suggestion|recommendation)s?|the assistant)\b",
     re.I,
 )
+_BEFORE_SUBJECT = regex.compile(r"(?<=\b(?:did|does|is|was|has|had|would) )", regex.I)
 _ABOUT_USER = re.compile(r"\b(?:i|my|mine|user)\b", re.I)
 
 
@@ -85,7 +88,9 @@ def mentions(query: str, speakers: Sequence[str | None]) -> Mentions:
             return match[0]
         if not named:
             named.extend(speakers_called.get(name.casefold(), ()))
-        return match[0] if name.islower() else ""  # "bill" may be Bill, or may be what the query is about
+        # "the gas bill" may not be about Bill, and keeps its word; "did bill pay" and "bill's car" are about him.
+        surely_a_name = name != name.lower() or name != match[0] or _BEFORE_SUBJECT.match(query, match.start())
+        return "" if surely_a_name else match[0]
 
     topic = " ".join(pattern.sub(note, query).split()) if speakers_called else query
     has_content = any(word not in STOP_WORDS for word in re.findall(r"\w+", topic.lower())) if named else True
@@ -96,7 +101,8 @@ def mentions(query: str, speakers: Sequence[str | None]) -> Mentions:
 def _name_finder(speakers: tuple[str | None, ...]) -> tuple[regex.Pattern[str], dict[str, list[int]]]:
     speakers_called: dict[str, list[int]] = {}
     for code, speaker in enumerate(speakers):
-        if speaker and (parts := speaker.replace("_", " ").split()):
+        if speaker and any(map(str.isalpha, speaker)):  # a numeric user id is not a name
+            parts = speaker.replace("_", " ").split()
             first_name = [parts[0]] if len(parts[0]) > 1 and not speaker.islower() else []  # not of "travel_agent"
             for name in {speaker, " ".join(parts), *first_name}:
                 speakers_called.setdefault(name.casefold(), []).append(code)

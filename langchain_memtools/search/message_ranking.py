@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from functools import reduce
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,26 +12,22 @@ from numpy.typing import NDArray
 from langchain_memtools.search import cues
 from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import Period, named_periods
-from langchain_memtools.search.keywords import Keywords
-from langchain_memtools.search.message_columns import REACH, MessageColumns, Scores
-from langchain_memtools.search.message_words import WordMatches
+from langchain_memtools.search.message_columns import MessageColumns, Scores
+from langchain_memtools.search.message_words import Matcher, WordMatches
 from langchain_memtools.search.terms import query_terms
-
-__all__ = ["WEIGHTS", "Description", "MessageColumns", "describe", "rank_messages", "signals"]
 
 # docs/search-quality.md has what each signal adds, and benchmarks/evidence.py measures it.
 WEIGHTS = {
     "words": 3.0,
     "coverage": 2.0,
-    "meaning": 2.5,
-    "nearby meaning": 1.5,
-    "best nearby": 2.5,
+    "meaning": 3.0,
+    "best nearby": 3.0,
     "sitting": 1.0,
     "reply": 1.5,
     "speaker": 2.5,
     "date": 5.0,
     "answer kind": 2.0,
-    "substance": 0.5,
+    "substance": 1.0,
     "asks": -0.5,
 }
 _WEEK = 7 * 86400
@@ -39,20 +35,8 @@ _WEEK = 7 * 86400
 Signal = tuple[str, NDArray[Any]]
 
 
-class Description(NamedTuple):
-    """What to index for one message."""
-
-    to_embed: str
-    to_match: str
-    traits: int
-
-
-def describe(text: str, speaker: str | None = None, previous: str | None = None) -> Description:
-    return Description(text, text, cues.traits_of(text))
-
-
 def rank_messages(
-    query: str, similarity: Scores | None, keywords: Keywords, rows: MessageColumns, now: float | None = None
+    query: str, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float | None = None
 ) -> Scores:
     """One score for each row; higher is better, and 0 means that nothing links the row to the query."""
     total = np.zeros(len(rows), np.float32)
@@ -68,7 +52,7 @@ def rank_messages(
 
 
 def signals(
-    query: str, similarity: Scores | None, keywords: Keywords, rows: MessageColumns, now: float
+    query: str, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float
 ) -> dict[str, NDArray[Any]]:
     """Each signal that applies to the query, with a value of at most 1 for every row."""
     speakers, topic = cues.mentions(query, rows.speakers)
@@ -86,8 +70,6 @@ def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns
     if similarity is not None:
         meaning = _scaled(similarity - similarity.min())
         yield "meaning", meaning
-        nearby = timeline.around(meaning - meaning.mean())[REACH - 2 : REACH + 3].sum(axis=0)
-        yield "nearby meaning", _scaled(nearby - nearby.min())
         match = (match + meaning) / 2
     yield "best nearby", timeline.around(match).max(axis=0)
     yield "reply", timeline.best_in_previous_turn(match * rows.has(Trait.ASKS))

@@ -1,11 +1,11 @@
 """How well a query's words match each message: by itself, with its neighbours, and with its whole sitting."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.search.keywords import Keywords, rarity_of, saturated
+from langchain_memtools.search.keywords import Integers, rarity_of, saturated
 from langchain_memtools.search.message_columns import REACH, MessageColumns
 
 # The share of a word's weight that passes to the message n places later. An answer follows its subject more often
@@ -14,10 +14,15 @@ _CARRY = {-2: 0.4, -1: 0.4, 1: 0.7, 2: 0.7}
 _MOST_TERMS = 32  # memory grows with terms times rows, so a long query is cut to its rarest terms
 
 
+class Matcher(Protocol):
+    def matches(self, terms: list[int]) -> tuple[Integers, Integers, Integers]:
+        """As `Keywords.matches`."""
+
+
 class WordMatches:
     """Each method gives one value for every row."""
 
-    def __init__(self, terms: list[int], keywords: Keywords, rows: MessageColumns) -> None:
+    def __init__(self, terms: list[int], keywords: Matcher, rows: MessageColumns) -> None:
         term, row, count = keywords.matches(terms)
         holders = np.bincount(term, minlength=len(terms))
         rarities = rarity_of(holders, len(rows))

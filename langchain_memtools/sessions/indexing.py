@@ -7,8 +7,8 @@ from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Transaction, read_head
 from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.cues import traits_of
 from langchain_memtools.search.embedder import recorded_in
-from langchain_memtools.search.message_ranking import describe
 from langchain_memtools.search.terms import terms
 from langchain_memtools.sessions.codec import decode
 from langchain_memtools.sessions.progress import Batch, next_batch
@@ -34,10 +34,9 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
         message = decode(row.body)
         if message.type in ("human", "ai") and (text := message.text[: limits.MEMORY_CHARACTERS]).strip():
             speaker = message.name or (from_key(row.author) if row.author and message.type == "human" else None)
-            about = describe(text)
-            body = [batch.state.epoch, row.seq, row.turn, row.at, speaker, message.type == "human", about.traits]
-            entries.append((f"{row.seq:012d}", to_json(body), about))
-    texts = [about.to_embed[:_EMBEDDED_CHARACTERS] for _, _, about in entries]
+            body = [batch.state.epoch, row.seq, row.turn, row.at, speaker, message.type == "human", traits_of(text)]
+            entries.append((f"{row.seq:012d}", to_json(body), text))
+    texts = [text[:_EMBEDDED_CHARACTERS] for _, _, text in entries]
     embedded = yield from runtime.embedder.documents(runtime.settings(), texts, lasting=False)
     batch = batch._replace(reached=batch.reached._replace(model=embedded.tag)) if not batch.seen else batch
 
@@ -48,8 +47,8 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
                 for entry in list(transaction.walk(spaces.MESSAGE, batch.session)):
                     transaction.delete(*entry[:3])
             transaction.load(spaces.MESSAGE, batch.session, [id for id, _, _ in entries])
-            for (id, body, about), vector in zip(entries, embedded.vectors, strict=True):
-                transaction.put(spaces.MESSAGE, batch.session, id, body, terms=terms(about.to_match), vector=vector)
+            for (id, body, text), vector in zip(entries, embedded.vectors, strict=True):
+                transaction.put(spaces.MESSAGE, batch.session, id, body, terms=terms(text), vector=vector)
 
     runtime.transact(user, work)
     latest = state_of(runtime, user, batch.session)

@@ -20,7 +20,9 @@ from langchain_memtools.search import large
 from langchain_memtools.search.columns import Column
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.index import Index
-from langchain_memtools.search.message_ranking import MessageColumns, rank_messages
+from langchain_memtools.search.message_columns import MessageColumns
+from langchain_memtools.search.message_ranking import rank_messages
+from langchain_memtools.search.message_words import Matcher
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.sessions.codec import decode
 from langchain_memtools.sessions.stored import picked, public_id
@@ -66,7 +68,7 @@ class _Entries:
         self.speakers.extend(entry[4] for entry in new)
         live = index.live(time.time())
         self.rows = np.arange(len(index)) if live is None else live.nonzero()[0]
-        self.keywords: Any = index.keywords if live is None else _LiveKeywords(index, live)
+        self.keywords: Matcher = index.keywords if live is None else _LiveKeywords(index, live)
         facts = self.facts.values[self.rows]
         self.seqs = facts["seq"].copy()
         self.columns = MessageColumns(
