@@ -82,14 +82,18 @@ def catch_up(
         while start < len(messages) - 1 and messages[start].id in previous["inputs"]:
             start += 1
         _begin_at(turn, messages, start)
-    if len(messages) < 2 and not is_nested(config):
+    # What a checkpointer kept of earlier turns was saved at the time. If it has been deleted since, it stays so.
+    unseen = 0
+    if previous:
+        last = previous.get("last")
+        unseen = next((place + 1 for place in range(start - 1, -1, -1) if messages[place].id == last), start)
+    if len(messages) - unseen < 2 and not is_nested(config):
         return
     stored = stored_count(messages, (yield from keeper.conversation(256)))
     turn["stored"] = [message.id for message in messages[start:stored] if message.id]
-    # What a checkpointer kept of a conversation that has since been deleted must not come back.
-    kept_elsewhere = previous is not None or (is_nested(config) and has_checkpointer(config))
-    earlier = [message for message in messages[stored:start] if message.type != "system"]
-    if earlier and (stored or not kept_elsewhere) and (previous is None or previous["session"] == turn["session"]):
+    maybe_deleted = not (stored or previous) and is_nested(config) and has_checkpointer(config)
+    earlier = [message for message in messages[max(stored, unseen) : start] if message.type != "system"]
+    if earlier and not maybe_deleted:
         yield from keeper.add_earlier(earlier)
 
 

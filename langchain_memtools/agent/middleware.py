@@ -186,8 +186,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         prefix = yield from self._prefix(turn, [m for m in live if m.id in turn["inputs"]] or live[:1])
         if turn["group"] and turn["user"]:
             live = [attributed(message, turn["user"]) for message in live]
-        messages = [*instructions, *prefix, *self.strategy.fit_live(live)]
-        changes: dict[str, Any] = {"messages": with_distinct_call_ids(messages)}
+        used = {message.tool_call_id for message in prefix if isinstance(message, ToolMessage)}
+        live = with_distinct_call_ids(self.strategy.fit_live(live), used)
+        changes: dict[str, Any] = {"messages": [*instructions, *prefix, *live]}
         if turn["user"] is None:
             changes["tools"] = [
                 tool for tool in request.tools if not _is_personal(tool) or getattr(tool, "user_id", None)
@@ -230,7 +231,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             yield from self._maintain(keeper, backlog_only=False)
         with self._lock:
             self._open.pop(turn["id"], None)
-        return {"stop_reason": state.get("stop_reason") or "done"}
+        last = state["messages"][-1].id if state["messages"] else None
+        return {"stop_reason": state.get("stop_reason") or "done", "memtools_turn": turn | {"last": last}}
 
     def before_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
         return run(self._begin(state, runtime))

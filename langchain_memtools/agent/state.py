@@ -20,6 +20,7 @@ class TurnState(TypedDict):
     before: str | None  # the id of the message just before the turn
     inputs: list[str]  # the ids of its first messages
     stored: list[str]  # the ids of those of its messages that were stored before this run began
+    last: NotRequired[str | None]  # the id of its last message, once it has ended
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
 
 

@@ -13,7 +13,7 @@ from langchain_memtools.prompts import marked
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Transaction, read_one
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.sessions.repair import note, repaired, with_distinct_call_ids
+from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
 from langchain_memtools.sessions.tool_text import ToolText
 
 Position = tuple[int, int]
@@ -44,10 +44,7 @@ class Context(NamedTuple):
         messages: list[BaseMessage] = [summary_message(self.summary)] if self.summary else []
         for turn in self.turns:
             messages += turn.messages
-        for place, message in enumerate(messages):
-            if message.type == "system" and place and messages[place - 1].type != "system":
-                messages[place] = note(message.text)
-        return with_distinct_call_ids(messages) if any(turn.used_tools for turn in self.turns) else messages
+        return messages
 
 
 def summary_message(summary: str) -> HumanMessage:
@@ -80,25 +77,18 @@ class Conversation(ABC):
 
     def turns(self, span: int) -> Iterator[Turn]:
         live = list(self.live)
+        call_ids: set[str] = set()
         for position, stored, seqs, _ in self.raw_turns(span):
             if live and (own := next((m for m in live if self.same(stored[0], m)), None)):
                 live.remove(own)
                 continue
             messages = repaired(stored)
-            used_tools = len(messages) > 1 and any(message.type == "tool" for message in messages)
-            if self.tool_text and used_tools:
-                messages = self.tool_text.fold_turn(messages)
-            if messages and messages[0].type != "human":
-                _open_with_user(messages)
+            used_tools = any(message.type == "tool" for message in messages)
+            if used_tools:
+                fold = self.tool_text
+                messages = fold.fold_turn(messages) if fold else with_distinct_call_ids(messages, call_ids)
             if messages:
                 yield Turn(position, messages, seqs, used_tools)
-
-
-def _open_with_user(messages: list[BaseMessage]) -> None:
-    """An assistant may speak first, but several providers refuse a conversation that opens so."""
-    first = next((place for place, message in enumerate(messages) if message.type != "system"), None)
-    if first is not None and messages[first].type == "ai":
-        messages.insert(first, note("The conversation begins."))
 
 
 def split_turns(messages: Sequence[BaseMessage]) -> Iterator[Turn]:

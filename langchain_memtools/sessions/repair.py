@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langchain_memtools.prompts import marked
 
@@ -42,6 +42,7 @@ def is_blank(message: BaseMessage) -> bool:
 
 def repaired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """Each call is directly followed by its result, in call order, and no result lacks its call."""
+    messages = [_with_usual_role(message) if message.type == "chat" else message for message in messages]
     answers: dict[tuple[int, str], ToolMessage] = {}
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for place, message in enumerate(messages):
@@ -61,11 +62,18 @@ def repaired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
                 valid.append(said)
         elif message.type == "human":
             valid.append(message.model_copy(update={"content": "(empty)"}) if is_blank(message) else message)
-        elif isinstance(message, ChatMessage) and message.role in ("user", "human", "assistant", "ai"):
-            valid += repaired([(AIMessage if message.role in ("assistant", "ai") else HumanMessage)(message.content)])
         elif message.type != "tool" and not is_blank(message):
-            valid.append(message if message.type == "system" else note(message.text))
+            leads = message.type == "system" and (not valid or valid[-1].type == "system")
+            valid.append(message if leads else note(message.text))
+    first = next((place for place, message in enumerate(valid) if message.type != "system"), None)
+    if first is not None and valid[first].type == "ai":
+        valid.insert(first, note("The conversation begins."))  # several providers refuse an assistant's opening
     return valid
+
+
+def _with_usual_role(message: Any) -> BaseMessage:
+    kind = {"user": HumanMessage, "human": HumanMessage, "assistant": AIMessage, "ai": AIMessage}.get(message.role)
+    return kind(message.content, id=message.id, name=message.name) if kind else message  # type: ignore[no-any-return]
 
 
 def _has_stray_call(message: AIMessage) -> bool:
@@ -93,9 +101,8 @@ def _exchange(message: AIMessage, place: int, answers: dict[tuple[int, str], Too
     return [message, *results]
 
 
-def with_distinct_call_ids(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """Some models use the same call id again and again, which others refuse. The first use keeps it."""
-    used: set[str] = set()
+def with_distinct_call_ids(messages: list[BaseMessage], used: set[str]) -> list[BaseMessage]:
+    """Some models use the same call id again and again, which others refuse. It adds the ids to `used`."""
     renamed: dict[str, str] = {}
     distinct: list[BaseMessage] = []
     for message in messages:
