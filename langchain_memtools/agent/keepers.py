@@ -105,7 +105,8 @@ class StoreKeeper(Keeper):
             rewrites = bool(self._saved) or any(message.type != "human" for message in messages.values())
             writer.append(self.turn["id"], drafts, author=self._author, rewrites=rewrites)
             self._saved |= {key: hash(body) for key, body in drafts}
-        if settled:
+        # With the user's message gone too, it is trimming that took the reply out, and not a guardrail.
+        if settled and any(message.type == "human" for message in messages.values()):
             self._withdraw(messages)
         self._replies |= {key for key, m in messages.items() if m.type == "ai" and not calls_of(m)}
         return done(None)

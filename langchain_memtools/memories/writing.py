@@ -21,6 +21,7 @@ from langchain_memtools.steps import Steps, done
 _FIELDS = frozenset(
     ("text", "id", "collection", "metadata", "topics", "kind", "session_id", "ttl", "source", "vector", "created_at")
 )
+_DEFAULTS = dict.fromkeys(("metadata", "topics", "kind", "session_id"))
 _SWEEP_BATCH = 500
 _MOST_SOURCES = 50
 
@@ -51,6 +52,10 @@ class Edit(NamedTuple):
             None if ttl is None else ttl if ttl == float("inf") else seconds(ttl, "ttl"),
             None if source is None else checked_id(source, "source"),
         )
+
+    def replacing(self) -> "Edit":
+        """The edit that also sets every field which was not given back to its default."""
+        return Edit(_DEFAULTS | self.fields, self.ttl or float("inf"), self.source)
 
     def applied(self, old: Record | None, now: float, created_at: float | None = None) -> tuple[Body, float | None]:
         """The new body and expiry."""
@@ -112,7 +117,9 @@ def _items(given: Iterable[str | Mapping[str, Any]]) -> list[_Item]:
     return items
 
 
-def remember_many(runtime: Runtime, user: str, given: Iterable[str | Mapping[str, Any]]) -> Steps[list[Memory]]:
+def remember_many(
+    runtime: Runtime, user: str, given: Iterable[str | Mapping[str, Any]], merge: bool
+) -> Steps[list[Memory]]:
     runtime.check_writable()
     items = _items(given)
     if not items:
@@ -132,7 +139,8 @@ def remember_many(runtime: Runtime, user: str, given: Iterable[str | Mapping[str
         saved = []
         for (collection, id, edit, _, created_at), vector in zip(items, embedded.vectors, strict=True):
             old = changes.current(collection, id)
-            body, expires_at = edit.applied(old, transaction.now, created_at)
+            change = edit.replacing() if old and not merge else edit
+            body, expires_at = change.applied(old, transaction.now, created_at)
             saved.append(changes.save(collection, id, body, old, expires_at, vector))
         return saved
 

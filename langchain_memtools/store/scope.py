@@ -78,18 +78,22 @@ class Scope:
         *,
         source: str | None = None,
         created_at: datetime | None = None,
+        merge: bool = False,
     ) -> Steps[Memory]:
         """Stores a memory, of the kind "semantic" by default. `source` names the document that it comes from.
 
-        The same id replaces the text and any field that is given, and the old state stays as a version.
+        The same id replaces the memory, whose old state stays as a version. With `merge`, fields that are not given
+        keep their values.
         """
         item = {"text": text, "id": id, "collection": collection, "metadata": metadata, "topics": topics, "kind": kind}
         more = {"session_id": session_id, "ttl": ttl, "source": source, "created_at": created_at}
-        return (yield from writing.remember_many(self._runtime, self.key, [item | more]))[0]
+        return (yield from writing.remember_many(self._runtime, self.key, [item | more], merge))[0]
 
-    def _remember_many(self, items: Iterable[str | Mapping[str, Any]]) -> Steps[builtins.list[Memory]]:
+    def _remember_many(
+        self, items: Iterable[str | Mapping[str, Any]], *, merge: bool = False
+    ) -> Steps[builtins.list[Memory]]:
         """Stores all or none. An item is a text, or a dict of `remember`'s arguments, which may bring its `vector`."""
-        return writing.remember_many(self._runtime, self.key, items)
+        return writing.remember_many(self._runtime, self.key, items, merge)
 
     def _recall(
         self,

@@ -54,6 +54,7 @@ class ScopeEntries:
             collection=self.collection,
             metadata=metadata,
             session_id=current_identity().session_id,
+            merge=True,
         )
         return memory.to_dict(), memory.version > 1
 
