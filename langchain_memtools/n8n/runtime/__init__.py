@@ -1,0 +1,95 @@
+"""What ported programs import, as `n8n`, so that they stay short."""
+
+from langchain_memtools.n8n.runtime.agents import answer, context_window, no_history
+from langchain_memtools.n8n.runtime.calculator import calculator
+from langchain_memtools.n8n.runtime.dates import format_date, now, today
+from langchain_memtools.n8n.runtime.http import encode, http_request, segment
+from langchain_memtools.n8n.runtime.items import (
+    Item,
+    env,
+    given,
+    message,
+    node,
+    node_items,
+    owner,
+    required_node,
+    session_key,
+    whole,
+)
+from langchain_memtools.n8n.runtime.mcp import McpServer, mcp_tools
+from langchain_memtools.n8n.runtime.memories import add_event, change_memory, find_memory, forget_memory, memory_sources
+from langchain_memtools.n8n.runtime.structured import StructuredOutput
+from langchain_memtools.n8n.runtime.tools import Json, as_tool, think
+from langchain_memtools.n8n.runtime.values import (
+    add,
+    at,
+    coalesce,
+    comma_list,
+    concat,
+    entries,
+    from_json,
+    get,
+    join,
+    number,
+    parse_float,
+    parse_int,
+    present,
+    render,
+    split,
+    text,
+    to_json,
+)
+from langchain_memtools.n8n.runtime.vectors import answer_from_documents, search_documents
+
+__all__ = [
+    "Item",
+    "Json",
+    "McpServer",
+    "StructuredOutput",
+    "add",
+    "add_event",
+    "answer",
+    "answer_from_documents",
+    "as_tool",
+    "at",
+    "calculator",
+    "change_memory",
+    "coalesce",
+    "comma_list",
+    "concat",
+    "context_window",
+    "encode",
+    "entries",
+    "env",
+    "find_memory",
+    "forget_memory",
+    "format_date",
+    "from_json",
+    "get",
+    "given",
+    "http_request",
+    "join",
+    "mcp_tools",
+    "memory_sources",
+    "message",
+    "no_history",
+    "node",
+    "node_items",
+    "now",
+    "number",
+    "owner",
+    "parse_float",
+    "parse_int",
+    "present",
+    "render",
+    "required_node",
+    "search_documents",
+    "segment",
+    "session_key",
+    "split",
+    "text",
+    "think",
+    "to_json",
+    "today",
+    "whole",
+]

@@ -1,0 +1,130 @@
+"""JavaScript's way with values, for translated expressions. `None` stands for both null and undefined."""
+
+import json
+import logging
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+logger = logging.getLogger("langchain_memtools.n8n")
+
+_PLACEHOLDER = re.compile(r"\{\{ (\w+) \}\}")
+
+
+def at(value: Any, key: Any) -> Any:
+    """`value?.[key]`"""
+    name = text(key)
+    if isinstance(value, Mapping):
+        return value.get(name)
+    if isinstance(value, list | str):
+        if name == "length":
+            return len(value)
+        if name.isdecimal() and int(name) < len(value):
+            return value[int(name)]
+    return None
+
+
+def get(value: Any, path: str) -> Any:
+    """`get(item, "messages.0.text")` is `item?.messages?.[0]?.text`."""
+    for key in path.split("."):
+        value = at(value, key)
+    return value
+
+
+def coalesce(*values: Any) -> Any:
+    """`a ?? b`"""
+    return next((value for value in values if value is not None), None)
+
+
+def text(value: Any) -> str:
+    """A value as it reads inside text. Nothing reads as "", and an object as JSON."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
+        return str(int(value))
+    return to_json(value)
+
+
+def concat(*values: Any) -> str:
+    return "".join(map(text, values))
+
+
+def render(template: str, /, **values: Any) -> str:
+    """Fills each `{{ name }}` that has a value here. Other braces, and braces inside the values, stay as they are."""
+    if missing := [name for name, value in values.items() if value is None]:
+        logger.warning("The item has no value for %s, so the text has a gap there.", ", ".join(missing))
+    return _PLACEHOLDER.sub(lambda found: text(values.get(found[1], found[0])), template)
+
+
+def number(value: Any) -> int | float:
+    """`Number(value)`: NaN for what is not a number."""
+    if isinstance(value, int):
+        return int(value)
+    try:
+        result = float(value)
+    except (TypeError, ValueError):
+        return 0 if value == "" else math.nan
+    return int(result) if result.is_integer() else result
+
+
+def parse_int(value: Any) -> int | None:
+    found = re.match(r"\s*[-+]?\d+", text(value))
+    return int(found[0]) if found else None
+
+
+def parse_float(value: Any) -> int | float | None:
+    found = re.match(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text(value))
+    return number(found[0]) if found else None
+
+
+def add(left: Any, right: Any) -> Any:
+    """`left + right`: a sum of two numbers, else joined text."""
+    if isinstance(left, int | float) and isinstance(right, int | float):
+        return left + right
+    return concat(left, right)
+
+
+def entries(value: Any) -> list[Any]:
+    """The entries of a list, and none for a missing one."""
+    return [] if value is None else list(value)
+
+
+def join(values: Any, separator: str = ",") -> str:
+    return separator.join(map(text, entries(values)))
+
+
+def split(value: Any, separator: str) -> list[str]:
+    return text(value).split(separator) if separator else list(text(value))
+
+
+def comma_list(value: Any) -> list[str]:
+    """The entries of "a, b", as n8n's list fields are typed."""
+    parts = map(text, value) if isinstance(value, list) else text(value).split(",")
+    return [part.strip() for part in parts if part.strip()]
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """`JSON.stringify(value, null, indent)`"""
+    return json.dumps(
+        value,
+        ensure_ascii=False,
+        indent=indent,
+        separators=None if indent else (",", ":"),
+        default=lambda other: text(other) if isinstance(other, datetime) else str(other),
+    )
+
+
+def from_json(value: Any) -> Any:
+    """Parses JSON text. A value that is already parsed is returned as it is."""
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def present(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries that have a value."""
+    return {key: value for key, value in values.items() if value is not None}
