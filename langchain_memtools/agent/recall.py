@@ -116,7 +116,7 @@ class Recaller:
         if in_view:
             shown = np.array(in_view.seqs, np.int64)
             skipped = (to_key(in_view.session), lambda seqs: (seqs > shown.max(initial=0)) | np.isin(seqs, shown))
-        narrowing = Narrowing(skipped=skipped, min_similarity=options.min_similarity)
+        narrowing = Narrowing(skipped=skipped, min_similarity=options.min_similarity, quick=True)
         hits = find_messages(runtime, scope.key, head, query, vector, options.messages, narrowing)
         # The reply to "forget that" is saved a moment after the forgetting, and often repeats the fact.
         said = [(str(hit.message.text), hit.at.timestamp() - (60 if hit.message.type == "ai" else 0)) for hit in hits]

@@ -144,10 +144,14 @@ class Index:
             del self._columns[next(iter(self._columns))]
         return column
 
+    def vectors_like(self, query: Vector) -> Vector | None:
+        """Every row's vector, if they can be compared with that one."""
+        return self._vectors.values if self._vectors and self._vectors.values.shape[1] == len(query) else None
+
     def similarities(self, query: Vector, metric: Metric, rows: NDArray[np.int64] | None = None) -> NDArray[Any]:
-        if self._vectors is None or self._vectors.values.shape[1] != len(query):
+        vectors, norms = self.vectors_like(query), self._norms.values
+        if vectors is None:
             return np.zeros(len(self) if rows is None else len(rows), np.float32)
-        vectors, norms = self._vectors.values, self._norms.values
         if rows is None:
             dots = vectors @ query
         else:

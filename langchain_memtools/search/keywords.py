@@ -11,6 +11,7 @@ from langchain_memtools.search.growing import Growing
 _K1, _B = 1.2, 0.75
 _SORT_AT = 2048
 Integers = NDArray[np.int64]
+Matches = tuple[Integers, Integers, Integers]
 
 
 class Keywords:
@@ -22,6 +23,7 @@ class Keywords:
         self._postings = np.zeros(0, np.uint64)  # term << 32 | row, sorted
         self._new_terms = np.zeros(0, np.uint32)
         self._new_rows = np.zeros(0, np.uint32)
+        self._last: tuple[list[int], Matches] | None = None  # one search may ask for the same terms several times
 
     @property
     def lengths(self) -> Integers:
@@ -32,7 +34,7 @@ class Keywords:
         return self._lengths.nbytes + self._postings.nbytes + 2 * self._new_terms.nbytes
 
     def add(self, terms: NDArray[np.uint32], lengths: Integers) -> None:
-        first = len(self.lengths)
+        first, self._last = len(self.lengths), None
         self._lengths.extend(lengths)
         rows = np.repeat(np.arange(first, first + len(lengths), dtype=np.uint32), lengths)
         self._new_terms = np.concatenate([self._new_terms, terms])
@@ -43,8 +45,13 @@ class Keywords:
         self._postings = np.insert(self._postings, self._postings.searchsorted(new), new)
         self._new_terms = self._new_rows = np.zeros(0, np.uint32)
 
-    def matches(self, terms: Sequence[int]) -> tuple[Integers, Integers, Integers]:
+    def matches(self, terms: Sequence[int]) -> Matches:
         """For each row that holds one of the distinct terms: the term's place in `terms`, the row, and the count."""
+        if self._last is None or self._last[0] != terms:
+            self._last = list(terms), self._find(terms)
+        return self._last[1]
+
+    def _find(self, terms: Sequence[int]) -> Matches:
         if self._reused and len(self._new_terms) > _SORT_AT + len(self._postings) // 256:
             self._sort()
         wanted = np.array(terms, np.uint64)

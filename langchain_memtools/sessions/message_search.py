@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from langchain_core.messages import BaseMessage
@@ -17,18 +17,18 @@ from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import large
-from langchain_memtools.search.columns import Column
-from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.index import Index
-from langchain_memtools.search.message_columns import MessageColumns
+from langchain_memtools.search.keywords import Integers
+from langchain_memtools.search.message_entries import MessageEntries, Rows
 from langchain_memtools.search.message_ranking import rank_messages
-from langchain_memtools.search.message_words import Matcher
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.sessions.codec import decode
 from langchain_memtools.sessions.stored import picked, public_id
 from langchain_memtools.steps import Steps
 
-_FACTS = np.dtype([("seq", "i8"), ("position", "i8"), ("at", "f8"), ("from_user", "?"), ("traits", "i8")])
+# An agent's turn ranks a shortlist once a user has more messages than this, so that its cost stops growing.
+_RANKED_IN_FULL = 2500
+_SHORTLISTED = 60  # by meaning, and as many by words
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,53 +47,7 @@ class Narrowing(NamedTuple):
     # Of one conversation: its key, and a test of which of its seqs to leave out.
     skipped: tuple[str, Callable[[NDArray[np.int64]], NDArray[np.bool_]]] | None = None
     min_similarity: float | None = None  # for messages that share no word with the query
-
-
-class _Entries:
-    """The parsed entries of an index. Only new rows are parsed when it grows."""
-
-    def __init__(self) -> None:
-        self.rev = -1
-        self.facts = Growing(_FACTS)
-        self.speakers = Column()
-
-    def update(self, index: Index) -> None:
-        gone = '["",0,0,0,null,false,0]'
-        new = json.loads("[" + ",".join(body or gone for body in index.bodies[len(self.facts.values) :]) + "]")
-        # A run's messages sort together, as they do when the conversation is read.
-        rows = [
-            (seq, turn << 20 | min(seq - turn, 0xFFFFF), at, user, traits) for _, seq, turn, at, _, user, traits in new
-        ]
-        self.facts.extend(np.array(rows, _FACTS))
-        self.speakers.extend(entry[4] for entry in new)
-        live = index.live(time.time())
-        self.rows = np.arange(len(index)) if live is None else live.nonzero()[0]
-        self.keywords: Matcher = index.keywords if live is None else _LiveKeywords(index, live)
-        facts = self.facts.values[self.rows]
-        self.seqs = facts["seq"].copy()
-        self.columns = MessageColumns(
-            session=index.collections.codes[self.rows],
-            position=facts["position"].copy(),
-            at=facts["at"].copy(),
-            speaker=self.speakers.codes[self.rows],
-            speakers=list(self.speakers.distinct),
-            from_user=facts["from_user"].copy(),
-            length=index.keywords.lengths[self.rows],
-            traits=facts["traits"].copy(),
-        )
-        self.rev = index.changed_at
-
-
-class _LiveKeywords:
-    """Keyword matches, renumbered to leave out dead rows."""
-
-    def __init__(self, index: Index, live: NDArray[np.bool_]) -> None:
-        self._keywords, self._live, self._place = index.keywords, live, live.cumsum() - 1
-
-    def matches(self, terms: list[int]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        term, row, count = self._keywords.matches(terms)
-        kept = self._live[row]
-        return term[kept], self._place[row[kept]], count[kept]
+    quick: bool = False  # rank a shortlist of a large index
 
 
 def recall_messages(runtime: Runtime, user: str, query: str, k: int, narrowing: Narrowing) -> Steps[list[MessageHit]]:
@@ -128,38 +82,58 @@ def find_messages(
 def _best_entries(
     runtime: Runtime, index: Index, query: str, vector: Vector | None, count: int, narrowing: Narrowing
 ) -> list[tuple[tuple[str, str, int], float]]:
-    entries: _Entries = index.derived or _Entries()
-    if entries.rev != index.changed_at:
-        entries.update(index)
-        index.derived = entries
-    allowed = np.ones(len(entries.rows), bool)
+    if not len(index):
+        return []
+    entries, terms = MessageEntries.of(index), query_terms(query)
+    if vector is not None and not index.with_vectors:
+        chosen, similarity = _from_database(runtime, index, entries, terms, vector, count, narrowing.quick)
+    elif narrowing.quick and len(index) > _RANKED_IN_FULL:
+        chosen = entries.around(index, _shortlist(index, entries, terms, vector, max(_SHORTLISTED, 2 * count)))
+        similarity = None if vector is None else index.similarities(vector, "cosine", chosen.rows)
+    else:
+        chosen = entries.all(index)
+        similarity = None if vector is None else index.similarities(vector, "cosine").take(chosen.rows)
+    allowed = np.ones(len(chosen.rows), bool)
     if narrowing.only_session is not None:
-        allowed &= index.collections.equals(narrowing.only_session)[entries.rows]
+        allowed &= index.collections.equals(narrowing.only_session).take(chosen.rows)
     if narrowing.skipped:
-        allowed &= ~(index.collections.equals(narrowing.skipped[0])[entries.rows] & narrowing.skipped[1](entries.seqs))
+        session, is_skipped = narrowing.skipped
+        allowed &= ~(index.collections.equals(session).take(chosen.rows) & is_skipped(chosen.seqs))
+    if narrowing.min_similarity is not None and allowed.any():
+        related = np.zeros(len(allowed), bool) if similarity is None else similarity >= narrowing.min_similarity
+        related[chosen.keywords.matches(terms)[1]] = True
+        allowed &= related
     if not allowed.any():
         return []
-    similarity = None if vector is None else _similarities(runtime, index, query, vector, count)[entries.rows]
-    if narrowing.min_similarity is not None:
-        related = np.zeros(len(allowed), bool) if similarity is None else similarity >= narrowing.min_similarity
-        related[entries.keywords.matches(query_terms(query))[1]] = True
-        allowed &= related
-        if not allowed.any():
-            return []
-    scores = rank_messages(query, similarity, entries.keywords, entries.columns)
+    scores = rank_messages(query, similarity, chosen.keywords, chosen.columns)
     places = (allowed & (scores > 0)).nonzero()[0]
     places = places[large.best(scores[places], count)]
-    records = [index.record(row) for row in entries.rows[places].tolist()]
+    records = [index.record(row) for row in chosen.rows[places].tolist()]
     located = [(record.collection, (body := json.loads(record.body))[0], body[1]) for record in records]
     return list(zip(located, scores[places].tolist(), strict=True))
 
 
-def _similarities(runtime: Runtime, index: Index, query: str, vector: Vector, count: int) -> NDArray[np.float32]:
-    if index.with_vectors:
-        return index.similarities(vector, "cosine")
+def _shortlist(index: Index, entries: MessageEntries, terms: list[int], vector: Vector | None, count: int) -> Integers:
+    words = index.keywords.scores(terms, index.live(time.time()))
+    matched = words.nonzero()[0]
+    by_words = matched[large.best(words[matched], count)]
+    if vector is None or (vectors := index.vectors_like(vector)) is None:
+        return by_words
+    return np.concatenate([by_words, large.best(entries.agreement(vectors, vector), count)])
+
+
+def _from_database(
+    runtime: Runtime, index: Index, entries: MessageEntries, terms: list[int], vector: Vector, count: int, quick: bool
+) -> tuple[Rows, Vector | None]:
+    """The database gives the similarity of the best candidates, and the rest count as the least of those."""
     live = index.live(time.time())
-    words = index.keywords.scores(query_terms(query), live)
-    rows, values = large.candidates(runtime, index, live, words, vector, "cosine", min(10 * count, 300))
+    words = index.keywords.scores(terms, live)
+    wanted = _SHORTLISTED // 3 if quick else min(10 * count, 300)
+    rows, values = large.candidates(runtime, index, live, words, vector, "cosine", wanted)
     similarities = np.full(len(index), values.min() if len(values) else 0, np.float32)
     similarities[rows] = values
-    return similarities
+    if not quick:
+        return (chosen := entries.all(index)), similarities.take(chosen.rows)
+    matched = words.nonzero()[0]
+    best = [rows[large.best(values, _SHORTLISTED)], matched[large.best(words[matched], _SHORTLISTED)]]
+    return (chosen := entries.around(index, np.concatenate(best))), similarities.take(chosen.rows)

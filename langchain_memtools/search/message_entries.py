@@ -1,0 +1,104 @@
+"""The rows of a message index in the form that ranking takes: all of them, or a shortlist."""
+
+import json
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memtools.backends.contract import Vector
+from langchain_memtools.search.columns import Column
+from langchain_memtools.search.growing import Growing
+from langchain_memtools.search.index import Index
+from langchain_memtools.search.keywords import Integers, Keywords
+from langchain_memtools.search.message_columns import MessageColumns
+from langchain_memtools.search.message_words import Matcher
+from langchain_memtools.search.sketch import Sketch
+
+_FACTS = {"seq": np.int64, "position": np.int64, "at": np.float64, "from_user": bool, "traits": np.int64}
+_DEAD = '["",0,0,0,null,false,0]'
+_AROUND = np.arange(-2, 3)
+
+
+class Rows(NamedTuple):
+    """Some rows of the index, in order. Everything else here is aligned with them."""
+
+    rows: Integers
+    seqs: Integers
+    columns: MessageColumns
+    keywords: Matcher
+
+
+class _KeywordsOf(NamedTuple):
+    keywords: Keywords
+    rows: Integers
+
+    def matches(self, terms: list[int]) -> tuple[Integers, Integers, Integers]:
+        term, row, count = self.keywords.matches(terms)
+        places = np.full(len(self.keywords.lengths), -1, np.int32)
+        places[self.rows] = np.arange(len(self.rows))
+        place = places.take(row)
+        kept = (place >= 0).nonzero()[0]
+        return term[kept], place[kept].astype(np.int64), count[kept]
+
+
+class MessageEntries:
+    """Kept with its index. Only new rows are parsed when that grows."""
+
+    def __init__(self) -> None:
+        self._facts = {name: Growing(dtype) for name, dtype in _FACTS.items()}
+        self._speakers = Column()
+        self._all: tuple[int, Rows] | None = None
+        self._sketch: Sketch | None = None
+
+    @classmethod
+    def of(cls, index: Index) -> "MessageEntries":
+        entries: MessageEntries = index.derived or cls()
+        index.derived = entries
+        if bodies := index.bodies[len(entries._speakers.codes) :]:
+            entries._add(json.loads(f"[{','.join(body or _DEAD for body in bodies)}]"))
+        return entries
+
+    def _add(self, parsed: list[list[Any]]) -> None:
+        _, seqs, turns, times, speakers, from_user, traits = zip(*parsed, strict=True)
+        # A run's messages sort together, as they do when the conversation is read.
+        positions = [turn << 20 | min(seq - turn, 0xFFFFF) for seq, turn in zip(seqs, turns, strict=True)]
+        for column, values in zip(self._facts.values(), (seqs, positions, times, from_user, traits), strict=True):
+            column.extend(values)
+        self._speakers.extend(speakers)
+
+    def _take(self, index: Index, rows: Integers, session: NDArray[Any]) -> Rows:
+        facts = {name: column.values.take(rows) for name, column in self._facts.items()}
+        seqs = facts.pop("seq")
+        columns = MessageColumns(
+            session=session,
+            speaker=self._speakers.codes.take(rows),
+            speakers=list(self._speakers.distinct),
+            length=index.keywords.lengths.take(rows),
+            **facts,
+        )
+        return Rows(
+            rows, seqs, columns, index.keywords if len(rows) == len(index) else _KeywordsOf(index.keywords, rows)
+        )
+
+    def all(self, index: Index) -> Rows:
+        if self._all is None or self._all[0] != index.changed_at:
+            live = index.live(time.time())
+            rows = np.arange(len(index)) if live is None else live.nonzero()[0]
+            self._all = index.changed_at, self._take(index, rows, index.collections.codes.take(rows))
+        return self._all[1]
+
+    def around(self, index: Index, candidates: Integers) -> Rows:
+        """The candidates and their neighbours. Each unbroken stretch is ranked as a conversation of its own."""
+        rows = np.unique((candidates[:, None] + _AROUND).clip(0, len(index) - 1))
+        live = index.live(time.time())
+        rows = rows if live is None else rows[live[rows]]
+        breaks = np.zeros(len(rows), bool)
+        sessions = index.collections.codes.take(rows)
+        breaks[1:] = (rows[1:] - rows[:-1] > 1) | (sessions[1:] != sessions[:-1])
+        return self._take(index, rows, breaks.cumsum())
+
+    def agreement(self, vectors: Vector, query: Vector) -> NDArray[np.uint16]:
+        self._sketch = self._sketch or Sketch(vectors)
+        return self._sketch.agreement(vectors, query)
