@@ -1,0 +1,79 @@
+"""Recall on Postgres against `PGVectorStore`: a user's first search, their second, and later ones."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from benchmarks.bench import Bench, settle
+from benchmarks.contestants import DRIVERS, BareVectors, PeerTable, Search, fill, our_search
+from benchmarks.data import K, Memories, Query, World, share_answered, share_of_nearest
+from benchmarks.report import FLOOR, OURS, Comparison, Result
+from benchmarks.timing import Samples, check, race
+from langchain_memtools import MemoryStore
+
+TARGETS = {384: {"later": 3, "first": 1}, 1536: {"later": 10, "first": 2}}
+STAGES = {"later": "a user searched before", "first": "a user's first search", "second": "a user's second search"}
+
+
+def population(bench: Bench, world: World) -> list[Memories]:
+    return [world.memories(f"user-{n}", bench.size(1000, 50)) for n in range(bench.size(20, 4))]
+
+
+def run(bench: Bench) -> Result:
+    comparisons = []
+    for dimensions in TARGETS:
+        with bench.case() as case:
+            comparisons += _compare(case, World(dimensions))
+    return Result(comparisons)
+
+
+def _compare(bench: Bench, world: World) -> list[Comparison]:
+    people, url = population(bench, world), bench.url()
+    store, table, bare = (
+        bench.store(url, embeddings=world.embeddings),
+        PeerTable(bench, world),
+        BareVectors(bench, world),
+    )
+    fill(store, people)
+    table.fill(people)
+    bare.fill(people)
+    settle(url, table.url, bare.url)
+    peers = {f"PGVectorStore ({driver})": table.search(driver) for driver in DRIVERS}
+    warm = {OURS: our_search(store), FLOOR: bare.in_process, **peers}
+    race(warm, world.queries(people, 3 * len(people)))
+
+    times: dict[str, dict[str, Samples]] = {stage: defaultdict(Samples) for stage in STAGES}
+
+    def measure(stage: str, contestants: dict[str, Search], queries: Sequence[Query]) -> None:
+        for name, samples in race(contestants, queries, block=len(people)).items():
+            _check(name, queries, samples.results)
+            times[stage][name].ms += samples.ms
+
+    measure("later", warm, world.queries(people, bench.size(400, 12)))
+    for turn in range(bench.size(6, 1)):
+        # A new store knows no user. One is spent on opening its connection, which the others have done already.
+        with MemoryStore(url, embeddings=world.embeddings) as fresh:
+            our_search(fresh)(world.query(people[turn]))
+            rest = people[:turn] + people[turn + 1 :]
+            cold = {OURS: our_search(fresh), FLOOR: bare.in_database, **peers}
+            measure("first", cold, world.queries(rest, len(rest)))
+            measure("second", cold, world.queries(rest, len(rest)))
+
+    comparisons = []
+    for stage, p50 in ((stage, {name: one.p50 for name, one in times[stage].items()}) for stage in STAGES):
+        peer, target = min(peers, key=p50.__getitem__), TARGETS[world.dimensions].get(stage)
+        work = f"Recall, {STAGES[stage]}, {world.dimensions:,} dimensions"
+        comparisons.append(Comparison(work, p50[OURS], peer, p50[peer], target, p50[FLOOR]))
+    return comparisons
+
+
+def _check(name: str, queries: Sequence[Query], answers: Sequence[list[str]]) -> None:
+    if name == OURS:
+        check_fused(queries, answers)
+    else:
+        check(share_of_nearest(queries, answers) >= 0.98, f"{name} finds the true top {K}")
+
+
+def check_fused(queries: Sequence[Query], answers: Sequence[list[str]]) -> None:
+    """Fused ranking has no true top 10, but must find what the query paraphrases."""
+    check(all(len(set(texts)) == K for texts in answers), f"recall returns {K} memories")
+    check(share_answered(queries, answers) >= 0.9, "recall finds the memory that the query paraphrases")
