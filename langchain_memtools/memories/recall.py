@@ -23,10 +23,8 @@ from langchain_memtools.search.terms import query_terms
 from langchain_memtools.steps import Steps
 
 Mode = Literal["hybrid", "vector", "keyword"]
-_MEANING, _WORDS = 0.4, 0.6
-# The best keyword match gets full weight only if it covers this share of the query, so that one chance word in
-# common does not outrank the memory that means the same.
-_FULL_MATCH = 0.6
+# A memory that holds the whole query can outrank the closest in meaning; one chance word in common seldom does.
+_MEANING, _WORDS = 0.47, 0.53
 
 
 class Search(NamedTuple):
@@ -149,4 +147,4 @@ def _fused(similarities: NDArray[Any], words: NDArray[Any] | None) -> NDArray[An
     lowest = float(similarities.min())
     # The floor on the range keeps rounding noise between equal similarities from being stretched into a ranking.
     scores: NDArray[Any] = (similarities - lowest) * (_MEANING / max(float(similarities.max()) - lowest, 0.01))
-    return scores if words is None else scores + words * (_WORDS / max(float(words.max()), _FULL_MATCH))
+    return scores if words is None else scores + words * _WORDS

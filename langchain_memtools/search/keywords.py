@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from langchain_memtools.search.growing import Growing
 
 _K1, _B = 1.2, 0.75
+_BEST_MATCH = 0.3
 _SORT_AT = 2048
 Integers = NDArray[np.int64]
 Matches = tuple[Integers, Integers, Integers]
@@ -89,7 +90,7 @@ class Keywords:
         return pairs
 
     def scores(self, terms: Sequence[int], among: NDArray[np.bool_] | None = None) -> NDArray[Any]:
-        """BM25 for each row, as a share of what a row of average length that holds each term once would score.
+        """For each row: its BM25 as a share of the best, plus a bonus that mostly goes to holding the whole query.
 
         Only the rows `among` count towards the statistics, so a score does not depend on what else is loaded.
         """
@@ -104,8 +105,11 @@ class Keywords:
         if not len(row):
             return np.zeros(len(lengths))
         rarity = rarity_of(np.maximum(np.bincount(term, minlength=len(terms)), 1), total)
-        weights = (rarity / rarity.sum())[term] * saturated(count, lengths[row] * (total / words))
-        return np.bincount(row, weights, len(lengths))
+        share = (rarity / rarity.sum())[term]
+        bm25 = np.bincount(row, share * saturated(count, lengths[row] * (total / words)), len(lengths))
+        coverage = np.bincount(row, share, len(lengths))
+        scores: NDArray[Any] = bm25 * (_BEST_MATCH / bm25.max()) + coverage * coverage * (1 - _BEST_MATCH)
+        return scores
 
 
 def rarity_of(holders: NDArray[Any], total: int) -> NDArray[Any]:
