@@ -1,0 +1,196 @@
+"""A conversation in a store, as a `BaseChatMessageHistory`."""
+
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from types import FrameType
+from typing import NamedTuple
+
+from langchain_core.chat_history import BaseChatMessageHistory
+from langchain_core.messages import BaseMessage
+
+from langchain_memtools.backends.contract import SessionRow
+from langchain_memtools.checks import Duration, Id
+from langchain_memtools.classic.callers import OpenRuns, saving_memory
+from langchain_memtools.classic.rewriting import WatchedList, newly_said
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.sessions.codec import as_messages, decode
+from langchain_memtools.sessions.conversation import Conversation, ListConversation, Turn, split_turns
+from langchain_memtools.sessions.repair import calls_of, repaired, with_distinct_call_ids
+from langchain_memtools.sessions.stored import StoredConversation
+from langchain_memtools.sessions.strategies import Strategy, checked_strategy
+from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.store import MemoryStore
+
+logger = logging.getLogger("langchain_memtools")
+
+_PAGE = 2000  # messages
+_stores: dict[str | tuple[str, str], MemoryStore] = {}
+
+
+def shared_store(url: str | os.PathLike[str]) -> MemoryStore:
+    """One store for each URL, for the life of the process."""
+    if not isinstance(url, str | os.PathLike):
+        raise InvalidInput(f"Give a MemoryStore, a URL or a file path, not a {type(url).__name__}.")
+    text = os.fspath(url)
+    is_file = "://" not in text or text.startswith("sqlite")
+    key = (os.getcwd(), text) if is_file else text
+    # A store connects on first use, so one that loses the race to be cached has opened nothing.
+    return _stores.get(key) or _stores.setdefault(key, MemoryStore(text))
+
+
+def maintained(strategy: Strategy, conversation: Conversation) -> Steps[None]:
+    """The turn has been saved by now, and an error here would have the caller save it again."""
+    try:
+        yield from strategy.maintain(conversation)
+    except Exception as error:
+        logger.warning("The summary was not brought up to date, and will be tried again: %s", error)
+
+
+class _Rewritten(NamedTuple):
+    """What a classic memory has made of the conversation, as it stood at `state`."""
+
+    messages: list[BaseMessage]
+    state: SessionRow
+
+
+class ChatMessageHistory(BaseChatMessageHistory):
+    """A conversation on any back end. It is cheap to build one for each request.
+
+    `messages` is what a model should be sent: the choice of `strategy`, or with none, every message, with each tool
+    call followed by a result. `session.transcript()` is what was saved. A classic memory that prunes or rewrites
+    `messages` changes what this object returns, and never the transcript.
+
+    Args:
+        store_or_url: A `MemoryStore`, or a URL or path. Histories with the same URL share one store.
+        session_id: Any non-empty string.
+        user_id: Whose conversation it is. Without one, it belongs to no user.
+        strategy: A `Window`, `Summary` or `Selective`.
+        ttl: The conversation expires, whole, this long after its last write.
+    """
+
+    def __init__(
+        self,
+        store_or_url: MemoryStore | str | os.PathLike[str],
+        session_id: Id,
+        user_id: Id | None = None,
+        strategy: Strategy | None = None,
+        ttl: Duration | None = None,
+    ) -> None:
+        store = store_or_url if isinstance(store_or_url, MemoryStore) else shared_store(store_or_url)
+        self.session = (store.shared if user_id is None else store.user(user_id)).session(session_id, ttl=ttl)
+        self.session_id = self.session.id
+        self.user_id = self.session.user_id
+        self.strategy = None if strategy is None else checked_strategy(strategy)
+        self._runs = OpenRuns()
+        self._rewritten: _Rewritten | None = None
+        self._refilling: tuple[FrameType, list[BaseMessage]] | None = None
+
+    def __repr__(self) -> str:
+        return f"ChatMessageHistory({self.session_id!r}, user_id={self.user_id!r}, strategy={self.strategy!r})"
+
+    def __deepcopy__(self, memo: object) -> "ChatMessageHistory":
+        return self  # a handle, as its store is
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return run(self._read_for(sys._getframe(1), saving_memory(self)))
+
+    @messages.setter
+    def messages(self, messages: Sequence[BaseMessage]) -> None:
+        listed = as_messages(messages)
+        run(self._rewrite(listed, newly_said(listed, self.messages[:])))
+
+    async def aget_messages(self) -> list[BaseMessage]:
+        return await arun(self._read_for(sys._getframe(1), saving_memory(self)))
+
+    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+        """Appends all the messages, next to each other, or none. Then a summary is brought up to date if it is due."""
+        run(self._adding(messages))
+
+    async def aadd_messages(self, messages: Sequence[BaseMessage]) -> None:
+        await arun(self._adding(messages))
+
+    def clear(self) -> None:
+        """Deletes the conversation and its summary, unless a classic memory is only rewriting it to save a turn."""
+        run(self._clear(saving_memory(self)))
+
+    async def aclear(self) -> None:
+        await arun(self._clear(saving_memory(self)))
+
+    def _read_for(self, caller: FrameType, saving: FrameType | None) -> Steps[list[BaseMessage]]:
+        if (given := self._runs.given_to(caller)) is not None:
+            return given
+        conversation = self.session.conversation()
+        messages = yield from self._read(conversation)
+        self._runs.note(caller, messages)
+        return WatchedList(messages, lambda left: self._keep(left, conversation)) if saving else messages
+
+    def _read(self, conversation: StoredConversation) -> Steps[list[BaseMessage]]:
+        if (rewritten := self._as_rewritten(conversation)) is not None:
+            if self.strategy:
+                return (yield from self.strategy.select(ListConversation(rewritten))).messages
+            return _with_results(split_turns(rewritten))
+        if self.strategy:
+            return (yield from self.strategy.select(conversation)).messages
+        return _with_results(conversation.raw_turns(_PAGE))
+
+    def _as_rewritten(self, conversation: StoredConversation) -> list[BaseMessage] | None:
+        """What a memory kept and what has been said since, unless a deletion or expiry has voided that."""
+        if self._rewritten is None:
+            return None
+        kept, then = self._rewritten
+        since = list(itertools.takewhile(lambda row: row.seq > then.last_seq, conversation.rows(16)))
+        now = conversation.state
+        if now is None or (now.epoch, now.edits) != (then.epoch, then.edits):
+            self._rewritten = None
+            return None
+        return kept + [decode(row.body) for row in reversed(since)]
+
+    def _keep(self, messages: list[BaseMessage], conversation: StoredConversation) -> None:
+        self._rewritten = _Rewritten(messages, conversation.state) if conversation.state else None
+
+    def _adding(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+        if self._refilling and self._refilling[0] is saving_memory(self):
+            listed = as_messages(messages)
+            kept = self._rewritten.messages if self._rewritten else []
+            return self._rewrite(kept + listed, newly_said(listed, self._refilling[1]))
+        self._refilling = None
+        return self._add(messages)
+
+    def _add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+        self.session.add_messages(messages)
+        if self.strategy:
+            yield from maintained(self.strategy, self.session.conversation())
+
+    def _rewrite(self, messages: list[BaseMessage], new: list[BaseMessage]) -> Steps[None]:
+        if new:
+            yield from self._add(new)
+        conversation = self.session.conversation()
+        next(conversation.rows(1), None)  # reads its state
+        self._keep(messages, conversation)
+
+    def _clear(self, saving: FrameType | None) -> Steps[None]:
+        if saving:
+            conversation = self.session.conversation()
+            self._refilling = saving, (yield from self._read(conversation))
+            self._keep([], conversation)
+        else:
+            self.session.delete()
+            self._rewritten = self._refilling = None
+
+
+def _with_results(newest_first: Iterable[Turn]) -> list[BaseMessage]:
+    """Only turns that used tools are repaired, so that all else reads back as it was added."""
+    turns: list[list[BaseMessage]] = []
+    call_ids: set[str] = set()
+    for turn in newest_first:
+        messages = turn.messages
+        if any(message.type == "tool" or calls_of(message) for message in messages):
+            valid = with_distinct_call_ids(repaired(messages), call_ids)
+            # Repair puts a note before an assistant that speaks first.
+            messages = valid[1:] if messages[0].type in ("ai", "tool") else valid
+        turns.append(messages)
+    return [message for messages in reversed(turns) for message in messages]

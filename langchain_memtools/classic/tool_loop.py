@@ -1,0 +1,95 @@
+"""One run of a tool-calling agent under `AgentExecutor`, without its memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_classic.agents.agent import AgentExecutor, RunnableMultiActionAgent
+from langchain_classic.agents.output_parsers.tools import parse_ai_message_to_tool_action
+from langchain_core.agents import AgentAction, AgentFinish, AgentStep
+from langchain_core.exceptions import OutputParserException
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import BaseTool
+from pydantic import Field
+
+from langchain_memtools.classic.exchanges import Step, exchanges
+from langchain_memtools.identity import Identity, pinned
+from langchain_memtools.sessions.repair import UNKNOWN_OUTCOME, with_distinct_call_ids
+
+EARLIER = "memtools_history"
+_STOPPED = "I reached the limit on steps or time for this request before I could finish."
+
+
+class ToolCallingAgent(RunnableMultiActionAgent):
+    @classmethod
+    def of(cls, model: BaseChatModel, tools: Sequence[BaseTool], system: SystemMessage | None) -> "ToolCallingAgent":
+        # No template, so that braces in the system prompt stay text.
+        def prompt(inputs: dict[str, Any]) -> list[BaseMessage]:
+            live = [HumanMessage(inputs["input"]), *exchanges(inputs["intermediate_steps"])]
+            return with_distinct_call_ids([*([system] if system else []), *inputs[EARLIER], *live], set())
+
+        runnable = RunnableLambda(prompt) | (model.bind_tools(tools) if tools else model) | RunnableLambda(_decision)
+        return cls(runnable=runnable, input_keys_arg=["input"], return_keys_arg=["output"])
+
+    def return_stopped_response(
+        self, early_stopping_method: str, intermediate_steps: list[Step], **inputs: Any
+    ) -> AgentFinish:
+        return AgentFinish({"output": _STOPPED, "stop_reason": "max_execution_time"}, _STOPPED)
+
+
+def _decision(reply: AIMessage) -> list[AgentAction] | AgentFinish:
+    if reply.invalid_tool_calls and not reply.tool_calls:
+        raise OutputParserException("The arguments of a tool call were not valid JSON.")
+    decision = parse_ai_message_to_tool_action(reply)
+    # Some providers answer in content blocks.
+    return AgentFinish({"output": str(reply.text)}, reply.text) if isinstance(decision, AgentFinish) else decision
+
+
+class ToolLoop(AgentExecutor):
+    """Runs tools as one user, records each as it starts, and says why it stopped."""
+
+    identity: Identity = Identity()
+    started: list[Step] = Field(default_factory=list)
+    out_of_iterations: bool = False
+
+    def _should_continue(self, iterations: int, time_elapsed: float) -> bool:
+        self.out_of_iterations = self.max_iterations is not None and iterations >= self.max_iterations
+        return super()._should_continue(iterations, time_elapsed)
+
+    def _start(self, action: AgentAction) -> int:
+        self.started.append((action, UNKNOWN_OUTCOME))
+        return len(self.started) - 1
+
+    def _perform_agent_action(
+        self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
+    ) -> AgentStep:
+        place = self._start(agent_action)
+        with pinned(self.identity):
+            step = super()._perform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
+        self.started[place] = agent_action, step.observation
+        return step
+
+    async def _aperform_agent_action(
+        self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
+    ) -> AgentStep:
+        place = self._start(agent_action)
+        with pinned(self.identity):
+            step = await super()._aperform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
+        self.started[place] = agent_action, step.observation
+        return step
+
+    def _with_reason(self, finish: AgentFinish) -> AgentFinish:
+        reason = "max_iterations" if self.out_of_iterations else finish.return_values.get("stop_reason", "done")
+        if reason == "max_execution_time" and self.max_execution_time is None:
+            # The async loop takes any TimeoutError for its own.
+            raise TimeoutError("A tool or the model timed out.")
+        return AgentFinish({**finish.return_values, "stop_reason": reason}, finish.log)
+
+    def _return(self, output: AgentFinish, intermediate_steps: list[Step], run_manager: Any = None) -> dict[str, Any]:
+        return super()._return(self._with_reason(output), intermediate_steps, run_manager)
+
+    async def _areturn(
+        self, output: AgentFinish, intermediate_steps: list[Step], run_manager: Any = None
+    ) -> dict[str, Any]:
+        return await super()._areturn(self._with_reason(output), intermediate_steps, run_manager)
