@@ -121,6 +121,7 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
 def decode(body: str) -> BaseMessage:
     fields = json.loads(body)
     fields.pop("$extract", None)
+    fields.setdefault("id", None)  # or each read would make up another
     for (*parents, last), name in fields.pop("$types", ()):
         holder = fields
         for step in parents:
