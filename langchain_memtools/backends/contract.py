@@ -146,6 +146,7 @@ class Append(NamedTuple):
     now: float
     expires_at: float | None
     jobs: Sequence[JobRequest]
+    complete: bool  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
 
 
 class MessageRow(NamedTuple):

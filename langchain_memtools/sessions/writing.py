@@ -16,6 +16,7 @@ from langchain_memtools.sessions.stored import state_of
 from langchain_memtools.steps import Steps, done
 
 THREADS = "\x01threads"  # the collection of memberships that names a user's checkpointer threads
+GUESTS = "\x01guests"  # the one that names who else has spoken in the user's conversations
 NOBODY = "\x01nobody"  # stands for the owner of a group conversation
 
 
@@ -25,7 +26,7 @@ def digest(*parts: object) -> str:
 
 
 def note_membership(runtime: Runtime, user: str, collection: str, id: str) -> None:
-    """Records a place outside the user's own keys that holds their words, so that `erase` finds it."""
+    """Records a place outside the user's own keys that holds their words or id, so that `erase` finds it."""
     if not read_one(runtime.records, user, spaces.MEMBERSHIP, collection, id):
         runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, "{}"))
 
@@ -46,10 +47,13 @@ class Writer(NamedTuple):
         at: float | None = None,
         author: str | None = None,
         rewrites: bool = False,
+        complete: bool = False,
     ) -> None:
         runtime, options = self.runtime, self.runtime.options
         runtime.check_writable()
         if author and author != self.user:
+            if self.user:
+                note_membership(runtime, self.user, GUESTS, author)
             note_membership(runtime, author, self.user or NOBODY, self.session)
         now = time.time()
         from_user = [draft.body for draft in drafts if is_from_user(draft.body)]
@@ -64,7 +68,7 @@ class Writer(NamedTuple):
         if expires_at:
             jobs.append(JobRequest(spaces.EXPIRE_SESSION_JOB, self.session, expires_at))
         new_turns = 0 if rewrites else len(from_user)
-        batch = Append(turn_id, drafts, new_turns, now if at is None else at, author, now, expires_at, jobs)
+        batch = Append(turn_id, drafts, new_turns, now if at is None else at, author, now, expires_at, jobs, complete)
         runtime.sessions.append(self.user, self.session, batch)
 
     def remove(self, seqs: Sequence[int]) -> None:

@@ -102,7 +102,7 @@ class Session:
         else:
             turn_id = secrets.token_hex(9)
         if drafts:
-            self.writer.append(turn_id, drafts, when, by)
+            self.writer.append(turn_id, drafts, when, by, complete=True)
 
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""

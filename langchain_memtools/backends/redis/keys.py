@@ -34,4 +34,4 @@ def keys_like(client: RedisClient, pattern: str) -> list[str]:
 def users_with(client: RedisClient, suffix: str) -> list[str]:
     """The users who have a key of that name."""
     found = (key.split(":") for key in keys_like(client, f"memtools:*:user:*:{suffix}"))
-    return [unquote(parts[3]) for parts in found if len(parts) == 5]
+    return list({unquote(parts[3]) for parts in found if len(parts) == 5})  # a scan may give a key twice

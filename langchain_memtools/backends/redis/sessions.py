@@ -1,6 +1,7 @@
 """Conversations. Each has a hash of its state, a sorted set of messages by seq, and a hash of its turns."""
 
 import json
+import secrets
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, unquote
@@ -35,13 +36,13 @@ _APPEND = Script(
     + ENQUEUE
     + """
 local batch = cjson.decode(ARGV[2])
-local turn_id, user_messages, stamp, now, expires_at, lifetime, keys = unpack(batch)
+local turn_id, user_messages, stamp, now, expires_at, lifetime, keys, complete, epoch = unpack(batch)
 if expired(now) then redis.call('UNLINK', state, messages, turns) end
 local last = tonumber(redis.call('HGET', state, 'last_seq'))
 if not last then
   last = 0
   redis.call('UNLINK', messages, turns)
-  redis.call('HSET', state, 'epoch', turn_id, 'created_at', now, 'edits', 0)
+  redis.call('HSET', state, 'epoch', epoch, 'created_at', now, 'edits', 0)
   redis.call('SADD', KEYS[1], ARGV[1])
 end
 local stored = redis.call('HGET', turns, turn_id)
@@ -54,7 +55,7 @@ for i, key in ipairs(keys) do
   else
     last = last + 1
     seq, turn[2][key] = last, last
-    heading = table.concat({seq, turn[1], stamp, turn_id, key, ''}, '\\n')
+    heading = table.concat({seq, complete and seq or turn[1], stamp, turn_id, key, ''}, '\\n')
   end
   redis.call('ZADD', messages, seq, heading .. ARGV[i + 3])
 end
@@ -92,16 +93,19 @@ _REMOVE = Script(
     + ENQUEUE
     + """
 if redis.call('EXISTS', state) == 0 then return end
+local edited = {}
 for i = 3, #ARGV do
   local message = at(ARGV[i])
   if message then
     local turn_id, key = string.match(message, '^' .. string.rep('[^\\n]*\\n', 4) .. '([^\\n]*)\\n([^\\n]*)\\n')
-    local turn = cjson.decode(redis.call('HGET', turns, turn_id))
-    turn[2][key] = nil
-    redis.call('HDEL', turns, turn_id)
-    if next(turn[2]) then redis.call('HSET', turns, turn_id, cjson.encode(turn)) end
+    edited[turn_id] = edited[turn_id] or cjson.decode(redis.call('HGET', turns, turn_id))
+    edited[turn_id][2][key] = nil
     redis.call('ZREMRANGEBYSCORE', messages, ARGV[i], ARGV[i])
   end
+end
+for turn_id, turn in pairs(edited) do
+  redis.call('HDEL', turns, turn_id)
+  if next(turn[2]) then redis.call('HSET', turns, turn_id, cjson.encode(turn)) end
 end
 redis.call('HINCRBY', state, 'edits', 1)
 redis.call('HDEL', state, 'summary')
@@ -166,6 +170,8 @@ class RedisSessions:
             repr(expiry) if expiry else "",
             str(int((expiry - batch.now) * 1000) + 1) if expiry else "",
             [draft.key for draft in batch.drafts],
+            batch.complete,
+            secrets.token_hex(8),
         )
         bodies = [draft.body for draft in batch.drafts]
         self._script(_APPEND, user, session, json.dumps(details), packed_jobs(user, batch.jobs), *bodies)

@@ -61,7 +61,8 @@ class PostgresSessions(SqlSessions):
             "unnest(string_to_array($12, E'\\n'), string_to_array($13, E'\\n')) AS asked (kind, due)"
         )
         saved = self._save_statement(
-            f"SELECT $1, $2, $3, last_seq - $4 + n, coalesce({self._turn_so_far}, last_seq - $4 + 1), "
+            "SELECT $1, $2, $3, last_seq - $4 + n, "
+            f"CASE WHEN $14 THEN last_seq - $4 + n ELSE coalesce({self._turn_so_far}, last_seq - $4 + 1) END, "
             "key, $8, $9, body FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
             "WITH ORDINALITY AS draft (key, body, n)"
         )
@@ -77,7 +78,7 @@ class PostgresSessions(SqlSessions):
             "\n".join([job.kind for job in jobs]),
             "\n".join([repr(job.due_at) for job in jobs]),
         )
-        return bool(self._db.rows(self._all_at_once, (*advance, batch.at, batch.author, *lists)))
+        return bool(self._db.rows(self._all_at_once, (*advance, batch.at, batch.author, *lists, batch.complete)))
 
 
 def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float) -> Backend:

@@ -28,7 +28,8 @@ class SqlSessions(ABC):
         self._advance = (
             f"INSERT INTO {self._sessions} AS s "
             "(user_id, session_id, epoch, last_seq, user_messages, created_at, updated_at, expires_at) "
-            "VALUES ($1, $2, $3, $4, $5, $6, $6, $7) ON CONFLICT (user_id, session_id) DO UPDATE SET "
+            "VALUES ($1, $2, CAST(random() AS text), $4, $5, $6, $6, $7) "
+            "ON CONFLICT (user_id, session_id) DO UPDATE SET "
             "last_seq = s.last_seq + excluded.last_seq, user_messages = s.user_messages + excluded.user_messages, "
             "updated_at = excluded.updated_at, expires_at = excluded.expires_at "
             "WHERE s.expires_at IS NULL OR s.expires_at > excluded.updated_at RETURNING last_seq"

@@ -143,7 +143,8 @@ class BlobColumn:
 
 class SqliteSessions(SqlSessions):
     def _append(self, advance: tuple[str, str, str, int, int, float, float | None], batch: Append) -> bool:
-        save = self._save_statement(f"VALUES ($1, $2, $3, $4, coalesce({self._turn_so_far}, $4), $5, $6, $7, $8)")
+        turn = "$4" if batch.complete else f"coalesce({self._turn_so_far}, $4)"
+        save = self._save_statement(f"VALUES ($1, $2, $3, $4, {turn}, $5, $6, $7, $8)")
 
         def work(link: Link) -> bool:
             advanced = link.rows(self._advance, advance)
