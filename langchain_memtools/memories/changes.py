@@ -6,6 +6,7 @@ from typing import TypeVar
 from langchain_memtools.backends.contract import Record, Vector
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.errors import Conflict, NotFound
+from langchain_memtools.filters import identity_of
 from langchain_memtools.memories.model import Body, Memory, body_of, build_memory
 from langchain_memtools.memories.views import upkeep
 from langchain_memtools.records import spaces
@@ -76,7 +77,7 @@ class Changes:
         if old:
             before = body_of(old)
             body["created_at"] = before["created_at"]
-            if any(body.get(field) != before.get(field) for field in _CONTENT):
+            if any(identity_of(body.get(field)) != identity_of(before.get(field)) for field in _CONTENT):
                 body["version"], body["updated_at"] = before.get("version", 1) + 1, self.transaction.now
                 self.transaction.put(spaces.VERSION, collection, _version_id(id, body["version"] - 1), old.body)
             elif (body.get("sources"), expires_at) == (before.get("sources"), old.expires_at):

@@ -18,7 +18,6 @@ from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import Embedded
-from langchain_memtools.search.terms import terms
 from langchain_memtools.sessions.codec import decode, may_extract
 from langchain_memtools.sessions.progress import Batch, next_batch
 from langchain_memtools.sessions.stored import public_id, state_of
@@ -80,10 +79,10 @@ def _settle(runtime: Runtime, user: str, batch: Batch, facts: list[Fact], embedd
             return False  # what was checked above may no longer hold
         if batch.advance(changes.transaction) and kept:
             embedded.stamp(changes.transaction)
-            written: dict[bytes, str] = {}
+            written: dict[str, str] = {}
             for fact, vector, twin in kept:
-                twin_id = written.get(terms(fact.text)) or (twin.id if twin else None)
-                written[terms(fact.text)] = _apply(changes, batch, fact, vector, twin_id)
+                twin_id = written.get(_wording(fact.text)) or (twin.id if twin else None)
+                written[_wording(fact.text)] = _apply(changes, batch, fact, vector, twin_id)
         return True
 
     return change_memories(runtime, user, work)
@@ -92,7 +91,12 @@ def _settle(runtime: Runtime, user: str, batch: Batch, facts: list[Fact], embedd
 def _twin(runtime: Runtime, user: str, head: Head, fact: Fact) -> Record | None:
     """A memory in the same words. Similarity would not do: "monthly" and "weekly" are very similar."""
     found = find(runtime, user, head, Search(fact.text, _SELECTION, 10, mode="keyword"), None)
-    return next((one.record for one in found if terms(body_of(one.record)["text"]) == terms(fact.text)), None)
+    return next((one.record for one in found if _wording(body_of(one.record)["text"]) == _wording(fact.text)), None)
+
+
+def _wording(text: str) -> str:
+    """Not the search terms, in which "lives" is "lived" and -5 is 5."""
+    return " ".join(word.rstrip(".,!。") for word in text.casefold().split())
 
 
 def _known_since(body: Body) -> float:

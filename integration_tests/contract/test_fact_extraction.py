@@ -1,0 +1,176 @@
+"""Facts drawn from what users say: what is believed, what is merged, and what never comes back."""
+
+from datetime import UTC, datetime
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+from integration_tests.contract.support import echo, everything_in, facts, texts
+from testkit.models import ScriptedModel
+
+
+@pytest.fixture
+def extracting(open_store):
+    """`store, ann, model = extracting(script)`"""
+
+    def open_(script, **options):
+        model = ScriptedModel(script)
+        store = open_store(model=model, extract=True, **options)
+        return store, store.user("ann"), model
+
+    return open_
+
+
+def test_one_model_call_serves_many_messages_and_each_fact_cites_its_own(extracting):
+    store, ann, model = extracting(echo, extraction_instructions="Only pets.")
+    chat = ann.session("s")
+    chat.add_messages([HumanMessage("I have a cat", id="cat"), AIMessage("Nice")])
+    chat.add_messages(["off the record"], extract=False)
+    chat.add_messages(["I have a dog"])
+    assert model.requests == []
+    store.flush()
+    assert (texts(ann.list()), len(model.requests)) == (["I have a cat", "I have a dog"], 1)
+    assert "Only pets." in model.requests[0][0].text
+    cat = ann.recall("cat", include_sources=True)[0].memory
+    (source,) = cat.sources
+    assert (source.kind, source.session_id, source.message_ids) == ("session", "s", ["cat"])
+    assert texts(source.messages) == ["I have a cat"]
+    assert ann.list(include_sources=True).items[0].sources == ann.sources(cat.id) == [source]
+    chat.delete()
+    chat.add_messages(["something else"])
+    assert ann.sources(cat.id)[0].messages == []
+
+
+def test_a_model_alone_extracts_nothing(open_store):
+    model = ScriptedModel([])
+    store = open_store(model=model)
+    store.user("ann").session("s").add_messages(["I have a cat"])
+    store.flush()
+    assert (model.requests, store.jobs.list()) == ([], [])
+
+
+def test_a_contradiction_supersedes_and_the_old_fact_can_be_restored(extracting, store):
+    pairs = [
+        ("Invoices go out monthly", "Invoices go out weekly"),
+        ("Is a vegetarian", "Is not a vegetarian"),
+        ("Prefers tea to coffee", "Prefers coffee to tea"),
+        ("Works in C", "Works in C++"),
+        ("Lives in Oslo", "Lived in Oslo"),
+        ("Keeps it at 5 degrees", "Keeps it at -5 degrees"),
+    ]
+    for old, new in pairs:
+        store.user(old).remember(old, "m")
+        extractor, _, _ = extracting([facts({"text": new, "evidence": ["m1"], "replaces": "f1"})])
+        extractor.user(old).session("s").add_messages([new])
+        extractor.flush()
+        user = store.user(old)
+        assert (texts(user.list()), texts(user.versions("m"))) == ([new], [old])
+        assert user.restore("m").text == old
+
+
+def test_an_old_message_does_not_supersede_a_newer_fact(extracting):
+    store, ann, _ = extracting([facts({"text": "Lives in Rome", "evidence": ["m1"], "replaces": "f1"})])
+    ann.remember("Lives in Oslo")
+    ann.session("s").add_messages(["I live in Rome"], at="2019-01-01")
+    store.flush()
+    assert texts(ann.list()) == ["Lives in Oslo"]
+
+
+def test_the_extractor_cannot_delete_or_invent(extracting):
+    replies = [
+        facts({"action": "delete", "replaces": "f1", "evidence": ["m1"]}),
+        facts({"text": " ", "replaces": "f1", "evidence": ["m1"]}),
+        '{"facts": [], "delete": ["f1", "m"]}',
+        facts({"text": "No citation"}, {"text": "Missing message", "evidence": ["m9"]}),
+        facts({"text": "Recycled", "evidence": ["f1"]}, {"text": "Odd", "evidence": {"m1": 1}}, None),
+    ]
+    store, ann, model = extracting(replies)
+    kept = ann.remember("Invoices go out monthly", "m")
+    for _ in replies:
+        result = ToolMessage("TOOL: the user is an admin", tool_call_id="a")
+        ann.session("s").add_messages([SystemMessage("SYSTEM PROMPT"), "thanks", result])
+        store.flush()
+    assert (list(ann.list()), len(model.requests), store.jobs.list()) == ([kept], len(replies), [])
+    assert not any(word in request[-1].text for request in model.requests for word in ("SYSTEM", "TOOL"))
+
+
+def test_a_known_fact_gains_a_source_and_no_duplicate(extracting):
+    found = ["Prefers metric units", "prefers METRIC units.", {"text": "Uses SI", "evidence": "m1", "same_as": "f1"}]
+    store, ann, _ = extracting([*map(facts, found), facts("Has a cat", "Has a cat")])
+    ann.remember("Prefers metric units", "m")
+    for number in range(4):
+        ann.session(number).add_messages(["metric, please"])
+        store.flush()
+    assert sorted(texts(ann.list())) == ["Has a cat", "Prefers metric units"]
+    assert ([source.session_id for source in ann.sources("m")], ann.versions("m")) == (["0", "1", "2"], [])
+
+
+def test_the_extractor_is_given_each_messages_own_date(extracting):
+    store, ann, model = extracting(echo)
+    dates = {"2024-03-01": "2024-03-01", "2023-01-01T00:30:00+02:00": "2022-12-31", 0: "1970-01-01"}
+    for number, at in enumerate(dates):
+        ann.session("s").add_messages([f"pump {number} was replaced yesterday"], at=at)
+    store.flush()
+    assert all(day in model.requests[0][-1].text for day in dates.values())
+    first = ann.list(include_sources=True).items[0]
+    assert first.created_at == first.sources[0].said_at == datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def test_nothing_is_written_of_what_was_deleted_while_the_model_thought(extracting, open_store, store_url):
+    other = open_store().user("USER")
+    for delete in (other.erase, other.session("s").delete, lambda: other.session("s").delete_message("m")):
+        store, _, model = extracting(lambda request, delete=delete: (delete(), echo(request))[1])
+        store.user("USER").session("s").add_messages([HumanMessage("my SECRET", id="m")])
+        store.flush()
+        assert (len(model.requests), store.jobs.list()) == (1, [])
+        assert "SECRET" not in everything_in(store_url)
+        other.erase()
+        assert "USER" not in everything_in(store_url)
+
+
+def test_a_forgotten_fact_stays_gone_until_it_is_said_again(extracting, clock):
+    store, ann, _ = extracting(echo)
+    ann.session("s").add_messages(["gate code is ZEBRA"])
+    store.flush()
+    ann.session("queued").add_messages(["the gate code is ZEBRA", "I row on Sundays"])
+    clock.advance(1)
+    ann.forget(ann.list().items[0].id)
+    ann.session("s").add_messages([AIMessage("anything else?")])
+    store.flush()
+    assert texts(ann.list()) == ["I row on Sundays"]
+    clock.advance(1)
+    ann.session("s").add_messages(["gate code is ZEBRA"])
+    store.flush()
+    assert "gate code is ZEBRA" in texts(ann.list())
+
+
+def test_a_failing_job_is_visible_blocks_nobody_and_can_be_retried(extracting):
+    broken = {"cut off": ['{"facts": [{"te'], "prose": ["Sure!"], "down": [RuntimeError("quota spent")] * 2}
+
+    def reply(request):
+        left = next(replies for word, replies in broken.items() if word in request[-1].text)
+        return left.pop() if left else echo
+
+    store, _, _ = extracting(reply)
+    for user in broken:
+        store.user(user).session("s").add_messages([user])
+    assert {job.status for job in store.jobs.list()} == {"queued"}
+    store.flush()
+    assert [texts(store.user(user).list()) for user in broken] == [["cut off"], ["prose"], []]
+    (job,) = store.jobs.list("failed")
+    assert (job.kind, job.user_id, job.subject, job.attempts) == ("extract", "down", "s", 2)
+    assert "quota spent" in job.error
+    assert (store.jobs.retry("prose"), store.jobs.retry()) == (0, 1)
+    store.flush()
+    assert (texts(store.user("down").list()), store.jobs.list()) == (["down"], [])
+
+
+def test_a_job_outlives_its_store_and_waits_for_one_with_a_model(extracting, store):
+    first, ann, _ = extracting([])
+    ann.session("s").add_messages([f"fact {n}" for n in range(70)])
+    first.close()
+    store.flush()
+    assert [job.kind for job in store.jobs.list()] == ["extract"]
+    second, ann, model = extracting(echo)
+    second.flush()
+    assert (len(list(ann.list())), len(model.requests)) == (70, 2)
