@@ -11,7 +11,7 @@ from langchain_memtools.errors import Unavailable
 from langchain_memtools.memories.model import body_of
 from langchain_memtools.memories.views.definition import View, views_in
 from langchain_memtools.memories.views.partitions import Group, Partition, owner_of, partitions
-from langchain_memtools.memories.views.upkeep import all_exist
+from langchain_memtools.memories.views.upkeep import all_exist, cited
 from langchain_memtools.prompts import marked, one_entry
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Transaction, read_head, walk
@@ -62,7 +62,7 @@ def _written(runtime: Runtime, view: View, partition: Partition) -> Steps[dict[s
         if len(text) > room and lines:
             break
         lines.append(f"- [{to_datetime(changed_at((user, record))):%Y-%m-%d}] {one_entry(shortened(text, room))}")
-        sources.append((user, record.collection, record.id))
+        sources.append(cited(user, record))
         room -= len(text)
     material = marked("stored_facts", "\n".join(lines[::-1]))
     instructions = f"{view.instructions}\n\n{_RULES}"
@@ -85,13 +85,15 @@ def _written(runtime: Runtime, view: View, partition: Partition) -> Steps[dict[s
 
 def _validated(data: Any, view: View) -> Any:
     import jsonschema
-    import referencing
+    import referencing.exceptions
 
     try:
         # An empty registry, so that a $ref is never fetched.
         jsonschema.Draft202012Validator(view.schema or {}, registry=referencing.Registry()).validate(data)
     except jsonschema.ValidationError as error:
         raise UnusableReply(f"The chat model's reply breaks the schema's {error.validator!r} rule.") from None
+    except referencing.exceptions.Unresolvable as error:
+        raise UnusableReply(f"The schema refers to {error.ref!r}, which is not part of it.") from None
     return data
 
 
@@ -108,11 +110,12 @@ def _store(runtime: Runtime, view: View, owner: str, epoch: str, id: str, result
         if result is None:
             transaction.delete(spaces.VIEW, key, id)
             return True
-        own = [(collection, memory) for user, collection, memory in sources if user == owner]
+        own = {(source[1], source[2]): tuple(source) for source in sources if source[0] == owner}
         for collection in {collection for collection, _ in own}:
             transaction.load(spaces.MEMORY, collection, [memory for where, memory in own if where == collection])
-        if not all(transaction.get(spaces.MEMORY, *place) for place in own):
-            return False
+        for place, source in own.items():
+            if not (memory := transaction.get(spaces.MEMORY, *place)) or cited(owner, memory) != source:
+                return False
         transaction.put(spaces.VIEW, key, id, to_json(result))
         return True
 

@@ -45,7 +45,7 @@ def defined(name: str, options: Mapping[str, Any]) -> View:
         raise InvalidInput(f"Unknown option {unknown[0]!r}. A view has: {', '.join(known)}.")
     given = {option: value for option, value in options.items() if value is not None}
     group_by = given.get("group_by", ())
-    group_by = [group_by] if isinstance(group_by, str) else list(group_by)
+    group_by = list(group_by) if isinstance(group_by, list | tuple | set) else [group_by]
     if any(group not in GROUPS for group in group_by):
         raise InvalidInput(f"group_by takes any of {', '.join(GROUPS)}, not {group_by!r}.")
     if not given.get("across_users"):

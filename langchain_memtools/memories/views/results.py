@@ -76,7 +76,7 @@ def read_result(runtime: Runtime, view: View, owner: str, group: Group) -> ViewR
         stored.get("text"),
         stored.get("data"),
         partition.count,
-        [from_key(id) for _, _, id in stored.get("sources", ())],
+        [from_key(id) for _, _, id, _ in stored.get("sources", ())],
         stored.get("truncated", False),
         stored.get("error_code"),
         to_datetime(stored["refreshed_at"]) if "refreshed_at" in stored else None,

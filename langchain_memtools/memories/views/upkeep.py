@@ -4,12 +4,21 @@ import json
 import time
 from collections.abc import Collection, Sequence
 
+from langchain_memtools.backends.contract import Record
+from langchain_memtools.memories.model import body_of
 from langchain_memtools.memories.views.definition import views_in
 from langchain_memtools.records import spaces
 from langchain_memtools.records.settings import Values
 from langchain_memtools.records.transaction import Transaction, is_live, walk
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
+
+# User, collection, id and time of creation: a memory that takes the id of a forgotten one must not pass for it.
+Cited = tuple[str, str, str, float]
+
+
+def cited(user: str, memory: Record) -> Cited:
+    return user, memory.collection, memory.id, body_of(memory)["created_at"]
 
 
 def memories_changed(
@@ -23,7 +32,7 @@ def memories_changed(
     if not removed:
         return False
     for result in list(transaction.walk(spaces.VIEW)):
-        if any((collection, id) in removed for _, collection, id in json.loads(result.body)["sources"]):
+        if any((collection, id) in removed for _, collection, id, _ in json.loads(result.body)["sources"]):
             transaction.delete(*result[:3])
     across = any(view.across_users for view in views.values())
     if across:
@@ -31,15 +40,18 @@ def memories_changed(
     return across
 
 
-def all_exist(runtime: Runtime, sources: Sequence[Sequence[str]], now: float) -> bool:
-    """Whether every (user, collection, id) is still a live memory."""
+def all_exist(runtime: Runtime, sources: Sequence[Cited], now: float) -> bool:
+    """Whether every one is still a live memory."""
     wanted: dict[tuple[str, str], list[str]] = {}
-    for user, collection, id in sources:
+    for user, collection, id, _ in sources:
         wanted.setdefault((user, collection), []).append(id)
-    return all(
-        sum(is_live(record, now) for record in runtime.records.get(user, spaces.MEMORY, collection, ids)) == len(ids)
+    live = {
+        cited(user, record)
         for (user, collection), ids in wanted.items()
-    )
+        for record in runtime.records.get(user, spaces.MEMORY, collection, ids)
+        if is_live(record, now)
+    }
+    return live.issuperset(map(tuple, sources))
 
 
 def scrub_across_users(runtime: Runtime, user: str) -> None:
