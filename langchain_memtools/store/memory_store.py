@@ -125,7 +125,7 @@ class MemoryStore:
         settings = runtime.settings()
         if model := runtime.embedder.model_for(recorded_in(settings)):
             runtime.embedder.enable_vectors()
-            if model.spec and recorded_in(settings) is None:
+            if model.spec or recorded_in(settings):
                 yield from runtime.embedder.documents(settings, ["The store records its model with its first vector."])
 
     def flush(self, timeout: Duration | None = None) -> None:
