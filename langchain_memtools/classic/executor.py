@@ -72,18 +72,23 @@ class MemoryAgentExecutor(AgentExecutor):
     _held: Callable[[Identity], HeldSummary] = PrivateAttr(
         default_factory=lambda: functools.lru_cache(_HELD_SUMMARIES)(lambda identity: HeldSummary())
     )
+    _owner: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    def _only_memory(self, user_id: str | None) -> ToolAwareMemory:
+        """It belongs to its history's user, or else to the first user who runs with it."""
+        memory = _tool_aware(self.memory, self.tool_format)
+        history = memory.chat_memory
+        owner = history.user_id if isinstance(history, ChatMessageHistory) else None
+        if user_id and user_id != (owner or self._owner.setdefault("user_id", user_id)):
+            raise Conflict(
+                "This executor's memory belongs to another user. To serve several, give a function of "
+                "(user_id, session_id) as memory."
+            )
+        return memory
 
     def _memory_of(self, who: Identity) -> ToolAwareMemory | None:
         if self.memory_for is None:
-            memory = None if self.memory is None else _tool_aware(self.memory, self.tool_format)
-            history = memory.chat_memory if memory else None
-            owner = history.user_id if isinstance(history, ChatMessageHistory) else None
-            if owner and who.user_id and owner != who.user_id:
-                raise Conflict(
-                    "This executor's memory belongs to another user. To serve several, give a function of "
-                    "(user_id, session_id) as memory."
-                )
-            return memory
+            return None if self.memory is None else self._only_memory(who.user_id)
         if who.session_id is None:
             return None  # inside a tool of the run that owns the conversation
         memory = _tool_aware(self.memory_for(who.user_id, who.session_id), self.tool_format)
@@ -193,8 +198,8 @@ def create_agent_executor(
     Args:
         model: A chat model that can call tools, or a "provider:model" string.
         tools: Tools or plain functions. Memory tools among them get the run's `user_id`.
-        memory: A chat memory, a `ToolAwareMemory` or a history, which is one conversation for all who call. For many
-            conversations, a function of (user_id, session_id) that returns one of those; it is called for each run.
+        memory: A chat memory, a `ToolAwareMemory` or a history, which is one user's one conversation. For more,
+            a function of (user_id, session_id) that returns one of those; it is called for each run.
         system_prompt: Plain text, not a template. None sends none.
         max_iterations: The most model calls in a turn.
         max_execution_time: The time limit of a turn. Sync runs check it between steps.

@@ -202,7 +202,7 @@ class ToolAwareMemory(BaseChatMemory):
         history: Any = self.memory.chat_memory
         sync = getattr(history, method) if method != "get_messages" else lambda: history.messages
         # langchain-postgres's and langchain-community's SQL histories refuse async calls on a sync connection.
-        if getattr(history, "_aconnection", True) is None or getattr(history, "async_mode", True) is False:
+        if getattr(history, "_aconnection", True) is None or not getattr(history, "async_mode", True):
             return (yield from call(sync, lambda *given: asyncio.to_thread(sync, *given), *arguments))
         return (yield from call(sync, getattr(history, f"a{method}"), *arguments))
 
