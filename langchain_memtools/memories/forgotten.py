@@ -25,12 +25,16 @@ def _marks(text: str) -> list[int]:
     return sorted({term & _MASK for term in query_terms(text) if term not in _SUBJECT})
 
 
+def marks_of(text: str) -> bytes:
+    """What forgetting that text leaves behind."""
+    return np.array(_marks(text), "<u4").tobytes()
+
+
 def note_forgotten(transaction: Transaction, texts: Sequence[str]) -> None:
     ids = [secrets.token_hex(8) for _ in texts]
     transaction.load(spaces.FORGOTTEN, spaces.ALL, ids)
     for id, text in zip(ids, texts, strict=True):
-        marks = np.array(_marks(text), "<u4").tobytes()
-        transaction.put(spaces.FORGOTTEN, spaces.ALL, id, to_json(transaction.now), terms=marks)
+        transaction.put(spaces.FORGOTTEN, spaces.ALL, id, to_json(transaction.now), terms=marks_of(text))
 
 
 def were_forgotten(runtime: Runtime, user: str, head: Head, said: Sequence[tuple[str, float]]) -> list[bool]:
