@@ -8,6 +8,7 @@ from pathlib import Path
 
 Cell = str | int | float | None
 OURS, FLOOR = "memtools", "bare driver"
+BY_VECTOR = f'{OURS}, mode="vector"'
 
 
 @dataclass

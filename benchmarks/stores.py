@@ -18,10 +18,8 @@ from benchmarks.bench import Bench, Connection, copy_rows, settle
 from benchmarks.contestants import Search, fill, flattened, our_search
 from benchmarks.data import K, Memories, Query, World, share_answered, share_of_nearest
 from benchmarks.recall import TARGETS, population
-from benchmarks.report import OURS, Cell, Result, Table, percent
+from benchmarks.report import BY_VECTOR, OURS, Cell, Result, Table, percent
 from benchmarks.timing import check, race
-
-BY_VECTOR = f'{OURS}, mode="vector"'
 
 
 def run(bench: Bench) -> Result:
