@@ -49,6 +49,8 @@ def prompted(prompt, *inputs, **fields):
         ("$json.order.lines.filter(l => l.price > 3).map((l) => l.sku + '!').join(', ')", "cup!"),
         ("JSON.stringify($json.order.lines[0])", '{"sku":"tea","price":2.5}'),
         ("JSON.stringify({a: {b: $json.n}}, null, 1)", '{\n "a": {\n  "b": 3\n }\n}'),
+        ("Array.isArray($json.order.lines) && Object.keys($json.order).join()", "lines"),
+        ("JSON.parse('[7]')[0]", "7"),
         ("parseInt('12px') || 1", "12"),
         ("$input.first().json.n + $input.item.json.n", "6"),
         ("$('Lookup').item.json.plan", "gold"),

@@ -187,6 +187,16 @@ def test_a_host_that_the_model_would_choose_is_left_to_fill_in(url, api):
     assert api.requests == []
 
 
+def test_json_that_javascript_pastes_together_is_still_only_values(api):
+    pasted = """'{"say": "' + $fromAI('say') + '"}'"""
+    request = {"method": "POST", "url": api.url, "sendBody": True, "specifyBody": "json"}
+    use_tool(http_tool(**request, jsonBody=f"={{{{ {pasted} }}}}"), "API", {"say": AWKWARD})
+    assert json.loads(api.requests[0].body) == {"say": AWKWARD}
+    for unsafe in (f"JSON.parse({pasted})", f"$json.loud ? {pasted} : '[]'"):
+        with pytest.raises(NotImplementedError):
+            use_tool(http_tool(**request, jsonBody=f"={{{{ {unsafe} }}}}"), "API", {"say": AWKWARD})
+
+
 def test_redirects_and_headers_cannot_change_the_host(api):
     program = http_tool(
         url=f"={api.url}/?status=302&to={{{{ $fromAI('to') }}}}",

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_memtools.n8n.porter import expressions
 from langchain_memtools.n8n.porter.arguments import REQUIRED, Argument
 from langchain_memtools.n8n.porter.credentials import authentication
+from langchain_memtools.n8n.porter.library import parsed_json
 from langchain_memtools.n8n.porter.scope import Code, Part, Scope
 from langchain_memtools.n8n.porter.secrets import is_opaque, is_secret_name
 from langchain_memtools.n8n.porter.source import call, listed, mapping, names_in
@@ -165,15 +166,13 @@ def _raw(scope: Scope, parts: list[Part]) -> str:
 
 def _json(scope: Scope, parts: list[Part]) -> str:
     """JSON text with slots, as a Python value with expressions, so that no value is ever pasted into JSON."""
-    parts = [part for part in parts if isinstance(part, Code) or part.strip() or len(parts) > 3]
-    if len(parts) == 1 and isinstance(parts[0], Code) and not parts[0].parts:
-        source = parts[0].inside("n8n.to_json") or parts[0].source
-        return source if source.startswith(("{", "[")) else call("n8n.from_json", source)
-    flat = [
-        inner
-        for part in parts
-        for inner in (part.parts if isinstance(part, Code) and len(parts) == 1 else None) or [part]
-    ]
+    flat = parts
+    match [part for part in parts if isinstance(part, Code) or part.strip()]:
+        case [Code(parts=None) as whole]:
+            value = Code(whole.inside("n8n.to_json") or whole.source)
+            return value.source if value.source.startswith(("{", "[")) else parsed_json(scope, value).source
+        case [Code(parts=tuple(pieces))]:
+            flat = list(pieces)
     mark = "slot"
     while any(mark in part for part in flat if isinstance(part, str)):
         mark += "_"

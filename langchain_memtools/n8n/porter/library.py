@@ -19,7 +19,8 @@ _FUNCTIONS: dict[tuple[str, int], tuple[str, Kind]] = {
     ("encodeURIComponent", 1): ("n8n.encode({0.source})", "text"),
     ("JSON.stringify", 1): ("n8n.to_json({0.source})", "text"),
     ("JSON.stringify", 3): ("n8n.to_json({0.source}, indent={2.source})", "text"),
-    ("JSON.parse", 1): ("n8n.from_json({0.source})", "any"),
+    ("Array.isArray", 1): ("isinstance({0.source}, list)", "boolean"),
+    ("Object.keys", 1): ("n8n.entries({0.source})", "list"),
     ("Math.floor", 1): ("math.floor({0.as_number})", "number"),
     ("Math.ceil", 1): ("math.ceil({0.as_number})", "number"),
     ("Math.round", 1): ("math.floor({0.as_number} + 0.5)", "number"),
@@ -30,7 +31,7 @@ _FUNCTIONS: dict[tuple[str, int], tuple[str, Kind]] = {
     ("$if", 3): ("({1.operand} if {0.operand} else {2.operand})", "any"),
     ("$ifEmpty", 2): ("({0.operand} or {1.operand})", "any"),
 }
-FUNCTIONS = {name for name, _ in _FUNCTIONS} | {"DateTime.now"}
+FUNCTIONS = {name for name, _ in _FUNCTIONS} | {"DateTime.now", "JSON.parse"}
 _METHODS: dict[tuple[str | None, int], tuple[str, Kind]] = {
     ("toString", 1): ("{0.as_text}", "text"),
     ("trim", 1): ("{0.as_text}.strip()", "text"),
@@ -50,7 +51,6 @@ _METHODS: dict[tuple[str | None, int], tuple[str, Kind]] = {
     ("join", 2): ("n8n.join({0.source}, {1.as_text})", "text"),
     ("first", 1): ('n8n.get({0.source}, "0")', "any"),
     ("toJsonString", 1): ("n8n.to_json({0.source})", "text"),
-    ("parseJson", 1): ("n8n.from_json({0.source})", "any"),
     ("urlEncode", 1): ("n8n.encode({0.source})", "text"),
     ("toNumber", 1): ("{0.as_number}", "number"),
 }
@@ -74,6 +74,8 @@ def function(scope: Scope, name: str, arguments: list[Code]) -> Code:
     sources = [argument.source for argument in arguments]
     if name == "DateTime.now":
         return now(scope)
+    if name == "JSON.parse" and len(arguments) == 1:
+        return parsed_json(scope, arguments[0])
     if name == "parseInt" and sources[1:] == ["10"]:
         arguments = arguments[:1]
     if name == "JSON.stringify" and len(arguments) == 3 and (sources[1] != "None" or not sources[2].isdecimal()):
@@ -82,7 +84,16 @@ def function(scope: Scope, name: str, arguments: list[Code]) -> Code:
 
 
 def method(scope: Scope, owner: Code, name: str | None, arguments: list[Code]) -> Code:
+    if name == "parseJson":
+        return parsed_json(scope, owner)
     return _applied(scope, _METHODS.get((name, len(arguments) + 1)), [owner, *arguments])
+
+
+def parsed_json(scope: Scope, text: Code) -> Code:
+    """A model may write a whole JSON text, but never a piece of one: its quotes would end a string."""
+    if scope.is_from_model(text) and not text.source.isidentifier():
+        raise Untranslatable
+    return Code(call("n8n.from_json", text.source))
 
 
 def _applied(scope: Scope, form: tuple[str, Kind] | None, arguments: list[Code]) -> Code:
@@ -131,6 +142,8 @@ def date_method(scope: Scope, date: Code, name: str | None, arguments: list[Any]
             return Code(f'n8n.text({date.operand}.astimezone(UTC)).replace("+00:00", "Z")', "text")
         case "toMillis" | "getTime", []:
             return Code(f"int({date.operand}.timestamp() * 1000)", "number")
+        case "toDateTime", []:
+            return date
         case "toUTC", []:
             return Code(f"{date.operand}.astimezone(UTC)", "date")
         case "setZone", [str(zone)] if zone in available_timezones():

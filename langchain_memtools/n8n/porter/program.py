@@ -52,7 +52,7 @@ from langchain_memtools.n8n import runtime as n8n
 """
 CONTEXT = {"item": "n8n.Item", "model": "BaseChatModel | None", "store": "MemoryStore | None"}
 _RESERVED = {*keyword.kwlist, *_IMPORTS.replace(",", " ").split(), *CONTEXT, "run", "session_id", "user", "l", "self"}
-_USED_BUILTINS = {"str", "int", "float", "bool", "list", "dict", "len", "abs", "min", "max"}
+_USED_BUILTINS = {"str", "int", "float", "bool", "list", "dict", "len", "isinstance", "abs", "min", "max"}
 _LONGEST_INLINE = 72
 
 

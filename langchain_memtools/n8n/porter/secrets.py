@@ -12,7 +12,7 @@ _SECRET_NAME = re.compile(
     r"|(?<!page_)(?<!next_)token$|secret|passw|apikey|^(x_(\w+_)?)?key$"
 )
 _KNOWN_SHAPES = (
-    r"\b(?:sk|pk|rk|gsk|xai|pplx|hf|ghp|gho|ghs|github_pat|glpat|xox[a-z]|shpat|ntn|tvly|apify_api|whsec)[-_]"
+    r"\b(?:sk|[pr]k_live|gsk|xai|pplx|hf|ghp|gho|ghs|github_pat|glpat|xox[a-z]|shpat|ntn|tvly|apify_api|whsec)[-_]"
     r"(?=[\w-]*[A-Z\d])[\w-]{16,}",
     r"\bAIza[\w-]{30,}|\bAKIA[A-Z0-9]{16}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
     r"(?<!\d)\d{6,12}:[\w-]{30,}",  # a Telegram bot
@@ -26,7 +26,8 @@ _LITERAL = re.compile(r"""(["'`])((?:(?!\1).)*)\1""")
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(snake_case(name[-32:])))
+    words = snake_case(name[-32:])
+    return bool(_SECRET_NAME.search(words)) and not words.endswith("_type")
 
 
 def is_opaque(value: str, length: int = 20) -> bool:
@@ -39,7 +40,9 @@ class Secrets:
     """Finds secrets in any text: by their shape, or because the workflow gives them a secret's name somewhere."""
 
     def __init__(self, parameters: Any) -> None:
-        named = sorted({value for value in _named(parameters) if is_opaque(value, 8)}, key=lambda v: (-len(v), v))
+        # A bare "key" is more often a database's than a secret.
+        values = {value for name, value in _named(parameters) if is_opaque(value, 20 if name == "key" else 8)}
+        named = sorted(values, key=lambda value: (-len(value), value))
         self._pattern = re.compile(f"({'|'.join([*_KNOWN_SHAPES, *map(re.escape, named)])})")
 
     def split(self, text: str) -> list[str]:
@@ -53,7 +56,7 @@ class Secrets:
         return _LITERAL.sub(lambda s: "<secret>" if is_opaque(s[2]) or (is_suspect and s[2][3:]) else s[0], code)
 
 
-def _named(value: Any, name: str = "") -> Iterator[str]:
+def _named(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, entry in value.items():
             is_row = key in ("value", "stringValue") and isinstance(value.get("name"), str)
@@ -63,5 +66,5 @@ def _named(value: Any, name: str = "") -> Iterator[str]:
             yield from _named(entry, name)
     elif isinstance(value, str):
         if is_secret_name(name):
-            yield value.removeprefix("=").rpartition(" ")[2]
-        yield from (found.rstrip(".") for label, found in _ASSIGNED.findall(value) if is_secret_name(label))
+            yield name, value.removeprefix("=").rpartition(" ")[2]
+        yield from ((label, found.rstrip(".")) for label, found in _ASSIGNED.findall(value) if is_secret_name(label))

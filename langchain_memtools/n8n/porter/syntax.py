@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import tree_sitter
@@ -89,7 +90,14 @@ def descendants(tree: Tree) -> Iterator[Tree]:
 
 def string_pieces(tree: Tree) -> list[str | Tree]:
     """The text of a string or template string, and the expressions inside it."""
-    return [children(part)[0] if part.type == "template_substitution" else _unescaped(part) for part in children(tree)]
+    found: list[str | Tree] = []
+    for is_expression, parts in groupby(children(tree), lambda part: part.type == "template_substitution"):
+        if is_expression:
+            found += [children(part)[0] for part in parts]
+        else:
+            halves = "".join(map(_unescaped, parts))  # JavaScript escapes an emoji as two surrogates
+            found.append(halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return found
 
 
 def _unescaped(part: Tree) -> str:
@@ -105,8 +113,7 @@ def literal(tree: Tree) -> Any:
     """The value of a literal. Anything else is untranslatable."""
     match tree.type:
         case "string" | "template_string" if all(isinstance(part, str) for part in string_pieces(tree)):
-            halves = "".join(map(str, string_pieces(tree)))
-            return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return "".join(map(str, string_pieces(tree)))
         case "number" | "unary_expression" if re.fullmatch(r"-?(0|[1-9]\d{0,20})?(\.\d+)?", source := source_of(tree)):
             return float(source) if "." in source else int(source)
         case "array":

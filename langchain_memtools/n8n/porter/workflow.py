@@ -183,7 +183,7 @@ def _workflow(export: dict[str, Any], label: str) -> Workflow:
             for link in (link for branch in _typed(branches, list) for link in _typed(branch, list)):
                 # Exports keep connections to nodes that were since deleted.
                 if name in nodes and (target := nodes.get(_typed(get(link, "node"), str))):
-                    target._sources[connection].append((number(link.get("index") or 0), nodes[name]))
+                    target._sources[connection].append((number(get(link, "index") or 0), nodes[name]))
     name, id, timezone = (_typed(get(export, path), str) for path in ("name", "id", "settings.timezone"))
     return Workflow(name, id, "" if timezone == "DEFAULT" else timezone, nodes)
 

@@ -53,7 +53,8 @@ def today(zone: str | None = None) -> datetime:
 
 
 def can_format(pattern: str) -> bool:
-    tokens = {piece[0] for piece in _PIECE.finditer(pattern) if piece[2]}
+    # Luxon prints letters that it gives no meaning to, such as the YYYY that people bring from Moment.
+    tokens = {piece[0] for piece in _PIECE.finditer(pattern) if piece[2] and piece[2] not in "YA"}
     return tokens <= {*_TOKENS, *_STRFTIME, *_MACROS}
 
 

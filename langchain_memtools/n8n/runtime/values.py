@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from langchain_memtools.errors import InvalidInput
+
 logger = logging.getLogger("langchain_memtools.n8n")
 
 _PLACEHOLDER = re.compile(r"\{\{ (\w+) \}\}")
@@ -122,7 +124,10 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 def from_json(value: Any) -> Any:
     """Parses JSON text. A value that is already parsed is returned as it is."""
-    return json.loads(value) if isinstance(value, str) else value
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise InvalidInput(f"A value is not valid JSON: {error}") from error
 
 
 def present(values: Mapping[str, Any]) -> dict[str, Any]:
