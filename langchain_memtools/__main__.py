@@ -1,0 +1,3 @@
+from langchain_memtools.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""Opens the store that the options name. Only commands that add data may create one."""
+
+from typing import TYPE_CHECKING, Any
+
+from langchain_memtools.cli.options import Common
+from langchain_memtools.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from langchain_memtools.store import MemoryStore, Scope
+
+DEFAULT_URL = "memtools.db"
+KEYWORDS_ONLY = "none"
+
+
+def url_of(common: Common) -> str:
+    return DEFAULT_URL if common.url is None else common.url
+
+
+def opened(common: Common, *, thread: bool = False, **options: Any) -> "MemoryStore":
+    """With the model that was named, or else the store's own. It is created on first use."""
+    from langchain_memtools.jobs.options import JobOptions
+    from langchain_memtools.store import MemoryStore
+
+    options.setdefault("embeddings", None if common.embeddings == KEYWORDS_ONLY else common.embeddings)
+    jobs = JobOptions(thread=thread)
+    return MemoryStore(url_of(common), sessions_url=common.sessions_url, schema=common.schema, jobs=jobs, **options)
+
+
+def for_reading(common: Common) -> "MemoryStore":
+    from langchain_memtools.backends.urls import redacted
+
+    store = opened(common, read_only=True)
+    try:
+        store.runtime.settings()
+    except NotFound:
+        store.close()
+        where = redacted(url_of(common))
+        raise NotFound(f"There is no store at {where}. Check --url, or make one with `memtools setup`.") from None
+    return store
+
+
+def for_changing(common: Common, **options: Any) -> "MemoryStore":
+    for_reading(common).close()
+    return opened(common, **options)
+
+
+def for_adding(common: Common, **options: Any) -> "MemoryStore":
+    """A store that has no model yet gets the local one."""
+    from langchain_memtools.search.embedder import recorded_in
+
+    store = opened(common, **options)
+    if common.embeddings is None and recorded_in(store.runtime.settings()) is None:
+        store.close()
+        return opened(common, embeddings="local", **options)
+    return store
+
+
+def for_rehearsal(common: Common) -> "MemoryStore":
+    """For a dry run: the store, or an empty one in memory if there is none."""
+    try:
+        return for_reading(common)
+    except NotFound:
+        return opened(Common(":memory:", embeddings=common.embeddings))
+
+
+def check_owner(common: Common) -> None:
+    if common.user is None and not common.shared:
+        raise InvalidInput("Say whose data this is, with --user ID, or --shared for what belongs to no user.")
+
+
+def scope_of(store: "MemoryStore", common: Common) -> "Scope":
+    return store.shared if common.user is None else store.user(common.user)

@@ -1,0 +1,61 @@
+"""Streamable HTTP, where each request's bearer key says who the user is."""
+
+import hashlib
+import socket
+from collections.abc import Mapping
+
+import uvicorn
+from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
+from mcp.server.auth.provider import AccessToken
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.middleware.authentication import AuthenticationMiddleware
+
+from langchain_memtools.errors import Unavailable
+from langchain_memtools.mcp.access import Access, checked_keys
+from langchain_memtools.mcp.server import Context, Offer, Tools, build_server
+from langchain_memtools.store import MemoryStore
+
+
+def _digest(key: str) -> str:
+    """Keys are looked up by their hashes, so the time that a lookup takes tells nothing of them."""
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+class _Clients:
+    def __init__(self, tools: Mapping[str, Tools]) -> None:
+        self._tools = {_digest(key): own for key, own in tools.items()}
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        client = _digest(token)
+        return AccessToken(token=client, client_id=client, scopes=[]) if client in self._tools else None
+
+    def tools_of(self, context: Context) -> Tools:
+        assert context.request is not None
+        return self._tools[context.request.user.access_token.client_id]
+
+
+def http_app(store: MemoryStore, keys: Mapping[str, Access], offer: Offer | None = None) -> Starlette:
+    """An ASGI app that serves /mcp. It keeps no session, so a request has only what its own key allows."""
+    clients = _Clients({key: (offer or Offer()).tools(store, access) for key, access in checked_keys(keys).items()})
+    app = build_server(clients.tools_of).streamable_http_app(
+        stateless_http=True,
+        json_response=True,
+        token_verifier=clients,
+        # A page that rebinds DNS has no key, and checking Host would turn away a reverse proxy or a container.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+    app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(clients))
+    return app
+
+
+def listen(host: str = "127.0.0.1", port: int = 8765) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None
+
+
+def serve_http(store: MemoryStore, keys: Mapping[str, Access], offer: Offer | None, listener: socket.socket) -> None:
+    """Serves until interrupted."""
+    uvicorn.Server(uvicorn.Config(http_app(store, keys, offer), log_level="warning")).run([listener])

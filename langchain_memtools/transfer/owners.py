@@ -1,0 +1,68 @@
+"""Whose rows another program's store holds. Those stores have no users, so the person importing has to say."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_memtools.checks import Id, key_of
+from langchain_memtools.errors import InvalidInput
+
+_USUAL_KEYS = ("user_id", "userId", "owner_id", "ownerId")
+
+
+class Owners:
+    """A rule, one owner for everything, or a rule with an owner for the rows that it does not cover.
+
+    Args:
+        user_id: This user owns the rows.
+        shared: No user does: they become shared knowledge, or anonymous conversations.
+        metadata_key: For vector tables, the key in each row's metadata that names its user.
+        session_pattern: For histories, a regular expression that matches a whole session id. Its group `user` is the
+            user, and its group `session`, if it has one, is the new session id.
+    """
+
+    def __init__(
+        self,
+        user_id: Id | None = None,
+        *,
+        shared: bool = False,
+        metadata_key: str | None = None,
+        session_pattern: str | None = None,
+    ) -> None:
+        if shared and user_id is not None:
+            raise InvalidInput("Give a user or shared, not both.")
+        self._default = "" if shared else None if user_id is None else key_of(user_id, "user_id")
+        self._key = metadata_key
+        try:
+            self._pattern = None if session_pattern is None else re.compile(session_pattern, re.DOTALL)
+        except re.error as error:
+            raise InvalidInput(f"The session pattern is not a regular expression: {error}.") from None
+        if self._pattern and "user" not in self._pattern.groupindex:
+            raise InvalidInput("The session pattern needs a group called user, as in '(?P<user>[^:]+):.*'.")
+
+    def check_covers_sessions(self) -> None:
+        if self._key is not None or (self._default is None and self._pattern is None):
+            raise InvalidInput("Say whose conversations these are, with --user, --shared or --session-pattern.")
+
+    def check_covers_entries(self) -> None:
+        if self._pattern or (self._default is None and self._key is None):
+            raise InvalidInput("Say whose memories these are, with --user, --shared or --user-key.")
+
+    def of_session(self, session_id: str) -> tuple[str, str]:
+        """The keys of the user and the conversation."""
+        match = self._pattern.fullmatch(session_id) if self._pattern else None
+        if match and match["user"]:
+            return key_of(match["user"], "its user"), key_of(match.groupdict().get("session") or session_id, "its id")
+        if self._default is None:
+            raise InvalidInput("its session id does not match the pattern, so it has no user")
+        return self._default, key_of(session_id, "its session id")
+
+    def of_entry(self, metadata: Mapping[str, Any]) -> str:
+        if self._key is not None and metadata.get(self._key) not in (None, ""):
+            return key_of(metadata[self._key], f"its {self._key}")
+        if self._default is None:
+            raise InvalidInput(f"its metadata has no {self._key!r}, so it has no user")
+        for key in _USUAL_KEYS:
+            if metadata.get(key) not in (None, "") and key_of(metadata[key], f"its {key}") != self._default:
+                raise InvalidInput(f"its {key} is {metadata[key]!r}; give --user-key {key} to keep users apart")
+        return self._default
