@@ -24,7 +24,9 @@ def stored_count(messages: Sequence[BaseMessage], conversation: Conversation) ->
     recent = [turn.messages for turn in itertools.islice(conversation.raw_turns(16), _TURNS_COMPARED)]
     for age, turn in enumerate(itertools.islice(split_turns(messages), _TURNS_COMPARED)):
         first, *replies = turn.messages
-        for stored_age, (stored_first, *stored_replies) in enumerate(recent):
+        # The turn itself comes before a newer one in the same words, which an agent alongside may have just begun.
+        candidates = sorted(enumerate(recent), key=lambda aged: not conversation.same(aged[1][0], first))
+        for stored_age, (stored_first, *stored_replies) in candidates:
             if age:
                 # A finished turn may have come back from a client with its ids gone.
                 opens = conversation.same(stored_first, first) or (_alike(stored_first, first) and bool(replies))
