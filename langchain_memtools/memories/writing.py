@@ -15,6 +15,7 @@ from langchain_memtools.memories.forgotten import note_forgotten
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, DEFAULT_KIND, Body, Memory, body_of, memory_of
 from langchain_memtools.memories.recall import Found
 from langchain_memtools.records import spaces
+from langchain_memtools.records.transaction import is_live
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 
@@ -212,13 +213,17 @@ def forget_found(runtime: Runtime, user: str, collection: str, found: list[Found
 
 
 def sweep_expired(runtime: Runtime, user: str, key: str) -> Steps[float | None]:
-    """Deletes expired memories, which no read has returned since they expired. Says when the next one is due."""
+    """Deletes expired records, which no read has returned since they expired. Says when the next one is due."""
 
     def work(changes: Changes) -> float | None:
         first = changes.transaction.expiring(_SWEEP_BATCH)
         for record in first:
-            if changes.current(record.collection, record.id):
+            if is_live(record, changes.transaction.now):
                 return record.expires_at
+            if record.space == spaces.MEMORY:
+                changes.remove(record)
+            else:
+                changes.transaction.delete(*record[:3])
         return time.time() if len(first) == _SWEEP_BATCH else None
 
     return done(change_memories(runtime, user, work))

@@ -8,6 +8,8 @@ MESSAGE = "message"  # the search entry of a message, which holds none of its te
 PROGRESS = "progress"  # how far indexing and extraction have read a conversation
 MEMBERSHIP = "membership"  # a conversation of someone else, or of a group, in which the user has spoken
 SUMMARY = "summary"  # of a conversation that another library stores
+GRAPH_ITEM = "graph-item"  # of a LangGraph store
+REFUSED = "refused"  # the id of a message that another user sent to a thread of this one
 VIEW = "view"
 SETTING = "setting"
 

@@ -11,12 +11,12 @@ from langchain_memtools.memories import reading
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.model import memory_of
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.memories.views.upkeep import scrub_across_users
+from langchain_memtools.memories.views.upkeep import all_exist, scrub_across_users
 from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import walk
+from langchain_memtools.records.transaction import Transaction, is_live, walk
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.sessions.stored import StoredConversation, is_open
-from langchain_memtools.sessions.writing import NOBODY, THREADS, Writer
+from langchain_memtools.sessions.writing import GUESTS, NOBODY, THREADS, Writer
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.session import Event
@@ -30,7 +30,7 @@ TURN_STATE_KEY = "memtools_turn"  # where the middleware keeps whose turn it is,
 def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, list[MessageRow]]]:
     """The user's messages in conversations that are not theirs, as (owner, session, rows)."""
     for membership in list(walk(runtime.records, user, spaces.MEMBERSHIP)):
-        if membership.collection != THREADS:
+        if membership.collection not in (THREADS, GUESTS):
             owner = "" if membership.collection == NOBODY else membership.collection
             rows = [row for row in StoredConversation(runtime, owner, membership.id).rows() if row.author == user]
             yield owner, membership.id, rows[::-1]
@@ -73,9 +73,15 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
             for _, session, rows in _spoken_elsewhere(runtime, user)
             for row in rows
         ],
+        "graph_items": [
+            {field: value for field, value in json.loads(item.body).items() if field in ("namespace", "key", "value")}
+            for item in walk(runtime.records, user, spaces.GRAPH_ITEM)
+            if is_live(item, time.time())
+        ],
         "views": [
-            {"name": from_key(result.collection), "text": json.loads(result.body).get("text")}
+            {"name": from_key(result.collection), "text": stored.get("text")}
             for result in walk(runtime.records, user, spaces.VIEW)
+            if all_exist(runtime, (stored := json.loads(result.body))["sources"], time.time())
         ],
         "summaries": [
             {"session_id": from_key(summary.id), "text": json.loads(summary.body)[0]}
@@ -99,6 +105,7 @@ def erase(
         "versions": spaces.VERSION,
         "collections": spaces.COLLECTION,
         "views": spaces.VIEW,
+        "graph_items": spaces.GRAPH_ITEM,
     }
     counts = {name: sum(1 for _ in walk(runtime.records, user, space)) for name, space in counted.items()}
     counts |= {"sessions": sum(map(is_open, sessions.values())), "messages": 0, "group_messages": 0, "threads": 0}
@@ -113,12 +120,26 @@ def erase(
     for session in sessions:
         counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows())
         runtime.sessions.delete(user, session, ())
+    _unlink(runtime, user)
     counts["jobs"] = jobs.discard_all(user)
     runtime.records.erase(user)
     jobs.discard_all(user)  # any that a job in flight queued meanwhile
     scrub_across_users(runtime, user)
     runtime.indexes.clear(user)
     return counts
+
+
+def _unlink(runtime: Runtime, user: str) -> None:
+    """Takes the user's id out of the records of those who have shared a conversation with them."""
+
+    def work(transaction: Transaction) -> None:
+        for membership in list(transaction.walk(spaces.MEMBERSHIP, user)):
+            transaction.delete(*membership[:3])
+        transaction.delete(spaces.MEMBERSHIP, GUESTS, user)
+
+    links = walk(runtime.records, user, spaces.MEMBERSHIP) if user else ()
+    for other in {link.id if link.collection == GUESTS else link.collection for link in links} - {NOBODY, THREADS}:
+        runtime.transact(other, work)
 
 
 def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "BaseCheckpointSaver[Any]") -> Steps[int]:
