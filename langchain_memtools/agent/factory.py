@@ -11,10 +11,12 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.store.base import BaseStore
 
 from langchain_memtools.agent.middleware import MemoryMiddleware
 from langchain_memtools.agent.recall import Recall
 from langchain_memtools.errors import needs_extra
+from langchain_memtools.graph.store import GraphStore
 from langchain_memtools.sessions.strategies import Strategy
 from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.store import MemoryStore
@@ -69,6 +71,7 @@ def create_memory_agent(
     group: bool = False,
     history: "Callable[[str], BaseChatMessageHistory] | None" = None,
     middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
+    graph_store: BaseStore | None = None,
     **options: Any,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """An agent that keeps its conversations, recalls for each turn, and has the remember and recall tools.
@@ -76,6 +79,7 @@ def create_memory_agent(
     After `max_iterations` model calls in a turn it gets one more, without tools. The result's `stop_reason` is
     "done" or "max_iterations". With neither `store` nor `history`, it uses the file memtools.db. `system_prompt`
     replaces the default, and "" sends none. In a group, the memory tools are added only if `recall` is turned on.
+    Tools get `graph_store` as `runtime.store`; the default is `GraphStore(store)`.
     The other arguments are those of `MemoryMiddleware` and of `create_agent`.
     """
     store = MemoryStore() if store is None and history is None else store
@@ -105,6 +109,7 @@ def create_memory_agent(
         if system_prompt is None
         else system_prompt or None,
         middleware=[memory, *middleware],
+        store=graph_store or (store and GraphStore(store)),
         **options,
     )
     agent.__class__ = MemoryAgent

@@ -22,6 +22,7 @@ from langchain_memtools.store import Session
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory
 
+MADE_BY_A_NODE = "memtools-"  # starts the id of what a graph's memory node has put in the state
 _FIRST_READ = 64  # messages
 
 
@@ -35,6 +36,8 @@ def keyed(live: Sequence[BaseMessage], turn: TurnState, save_tool_calls: bool, e
         callers |= {one["id"]: message.id for one in calls}
         # System messages are instructions for one run, and another middleware's summary is not something said.
         if message.type == "system" or message.additional_kwargs.get("lc_source") == "summarization":
+            continue
+        if message.id.startswith(MADE_BY_A_NODE):
             continue
         if message.id in turn["stored"] or (not save_tool_calls and (calls or message.type == "tool")):
             continue

@@ -1,0 +1,202 @@
+import random
+import time
+
+import pytest
+from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
+from langgraph.store.memory import InMemoryStore
+
+from langchain_memtools import InvalidInput, JobOptions, MemoryStore, ReadOnly
+from langchain_memtools.graph import GraphStore
+from langchain_memtools.records import spaces
+from testkit.embeddings import CountedEmbeddings, WordEmbeddings
+
+NO_THREAD = JobOptions(thread=False)
+LABELS = ["memories", "users", "ann", "an", "bob", "é %_"]
+RULES = {"second": lambda namespace: namespace[1], "last": lambda namespace: namespace[-1], "nobody": lambda _: None}
+
+
+class ScatteredEmbeddings(CountedEmbeddings):
+    """No two texts are equally close to a third, so a ranking has no ties."""
+
+    def vector(self, text):
+        numbers = random.Random(text)
+        return [numbers.gauss() for _ in range(8)]
+
+
+@pytest.fixture
+def store(url):
+    with MemoryStore(url, embeddings=WordEmbeddings(512), jobs=NO_THREAD) as store:
+        yield store
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Moves the clock on by some minutes."""
+
+    def by(minutes):
+        clock = time.time
+        monkeypatch.setattr(time, "time", lambda: clock() + 60 * minutes)
+
+    return by
+
+
+def keys(items):
+    return [item.key for item in items]
+
+
+def contents(items):
+    return [(item.namespace, item.key, item.value) for item in items]
+
+
+@pytest.mark.parametrize(("seed", "rule"), list(enumerate([None, None, *RULES])))
+def test_random_operations_agree_with_langgraphs_store(url, seed, rule):
+    dice, model, fields = random.Random(seed), ScatteredEmbeddings("scattered"), ["text", "tags[*]"]
+    written = {}
+
+    def path(least=0, labels=LABELS):
+        return tuple(dice.choices(labels, k=dice.randint(least, 3)))
+
+    def reference():
+        # Made afresh, as it goes on listing emptied namespaces and matching an item's replaced text.
+        expected = InMemoryStore(index={"dims": 8, "embed": model, "fields": fields})
+        for (namespace, key), (value, index) in written.items():
+            expected.put(namespace, key, value, index)
+        return expected
+
+    with MemoryStore(url, embeddings=model) as store:
+        actual = GraphStore(store, *([RULES[rule]] if rule else []), fields=fields)
+        namespaces, matched = [path(1) for _ in range(25)], 0
+        for step in range(300):
+            place, roll = (dice.choice(namespaces), dice.choice(["", "k", "k.2", "ключ"])), dice.random()
+            if roll < 0.4:
+                tags = [f"tag {step} {n}" for n in range(dice.randint(0, 2))]
+                value = {"text": f"text {step}", "tags": tags, "n": dice.randint(0, 5), "in": {"odd": step % 2 == 1}}
+                written[place] = value, dice.choice([None, None, False, ["text"], ["absent"]])
+                actual.put(*place, *written[place])
+            elif roll < 0.5:
+                written.pop(place, None)
+                actual.delete(*place)
+            elif roll < 0.6:
+                assert contents(filter(None, [actual.get(*place)])) == contents(filter(None, [reference().get(*place)]))
+            elif roll < 0.7:
+                options = {"prefix": path(labels=[*LABELS, "*"])[:2], "suffix": path(labels=[*LABELS, "*"])[:1]}
+                options |= {"max_depth": dice.choice([None, 1, 2]), "limit": 6, "offset": dice.randint(0, 1)}
+                assert actual.list_namespaces(**options) == reference().list_namespaces(**options)
+            else:
+                order = {dice.choice(["$gt", "$gte", "$lt", "$lte", "$ne", "$eq"]): dice.randint(0, 5)}
+                options = {
+                    "filter": dice.choice([None, None, {"n": order}, {"in": {"odd": True}}, {"tags": []}, {"x": None}]),
+                    "query": dice.choice([None, f"query {step}"]),
+                    "limit": dice.randint(0, 12),
+                }
+                options["offset"] = 0 if options["query"] else dice.randint(0, 2)
+                prefix = place[0][: dice.randint(0, 3)]
+                got, expected = actual.search(prefix, **options), reference().search(prefix, **options)
+                assert contents(got) == contents(expected)
+                assert [item.score for item in got] == pytest.approx([item.score for item in expected], abs=1e-5)
+                matched += len(got)
+        assert matched > 100
+
+
+async def test_pages_of_a_query_cover_each_item_once(store):
+    items = GraphStore(store, fields=["text"])
+    for key, text, index in [("far", "tax", None), ("plain", "tea", False), ("near", "green tea", None)]:
+        await items.aput(("docs",), key, {"text": text}, index)
+    pages = [await items.asearch(("docs",), query="tea", limit=1, offset=offset) for offset in range(4)]
+    assert [keys(page) for page in pages] == [["near"], ["far"], ["plain"], []]
+
+
+def test_a_batch_reads_before_it_writes_and_fails_whole(store):
+    items, place = GraphStore(store), (("docs",), "k")
+    assert items.batch([PutOp(*place, {"n": 1}), PutOp(*place, {"n": 2}), GetOp(*place)]) == [None] * 3
+    first = items.get(*place)
+    with pytest.raises(InvalidInput, match="JSON"):
+        items.batch([PutOp(*place, {"n": 3}), PutOp(("docs",), "bad", {"n": object()})])
+    assert items.get(*place).value == {"n": 2}
+    items.put(*place, {"text": "a\0b \ud83d"})
+    assert (items.get(*place).value, items.get(*place).created_at) == ({"text": "a\0b \ud83d"}, first.created_at)
+
+
+@pytest.mark.parametrize("layout", ["memories/{}", "users/{}/prefs", "user/{}", "{}/memories", "{}/memories/work"])
+def test_export_and_erase_reach_a_users_items_and_recall_never_does(store, layout):
+    items = GraphStore(store)
+    namespaces = {user: tuple(layout.format(user).split("/")) for user in ("ann", "anne")}
+    for user, namespace in {**namespaces, "nobody": ("docs",)}.items():
+        items.put(namespace, user, {"text": "green tea"})
+    assert store.user("ann").export()["graph_items"] == [
+        {"namespace": [*namespaces["ann"]], "key": "ann", "value": {"text": "green tea"}}
+    ]
+    assert store.user("anne").recall("green tea") == store.shared.recall("green tea") == []
+    assert store.user("ann").erase()["graph_items"] == 1
+    assert keys(items.search(())) == ["anne", "nobody"]
+    assert set(items.list_namespaces()) == {namespaces["anne"], ("docs",)}
+
+
+def test_a_rule_of_ones_own(store):
+    items = GraphStore(store, lambda namespace: namespace[2] if namespace[0] == "orgs" else None)
+    items.put(("orgs", "acme", "ann"), "a", {})
+    items.put(("orgs", "acme"), "b", {})
+    store.user("ann").erase()
+    assert keys(items.search(("orgs",))) == ["b"]
+    with pytest.raises(InvalidInput, match="to that user too"):
+        GraphStore(store, lambda namespace: "bob" if "bob" in namespace else namespace[0]).put(("ann", "bob"), "k", {})
+
+
+def test_reads_renew_a_ttl_and_expired_items_are_deleted(store, wait):
+    items, namespace = GraphStore(store, ttl={"default_ttl": 10}), ("users", "ann")
+    for key in ("got", "found", "peeked", "unread"):
+        items.put(namespace, key, {"name": key})
+    items.put(namespace, "kept", {}, ttl=None)
+    items.put(("brief",), "k", {}, ttl=1)
+    wait(8)
+    items.get(namespace, "got")
+    items.search(namespace, filter={"name": "found"})
+    items.get(namespace, "peeked", refresh_ttl=False)
+    wait(8)
+    assert keys(items.search((), refresh_ttl=False)) == ["got", "found", "kept"]
+    assert (items.get(namespace, "unread"), items.list_namespaces()) == (None, [namespace])
+    wait(8)
+    store.flush()
+    assert len(store.runtime.records.scan("ann", spaces.GRAPH_ITEM, ("\x01", ""), 10)) == 1
+
+
+def test_items_follow_a_change_of_embedding_model(url):
+    with MemoryStore(url, jobs=NO_THREAD) as store:
+        items = GraphStore(store)
+        items.put(("docs",), "far", {"text": "tax"})
+        items.put(("docs",), "near", {"text": "tea"})
+        assert [(item.key, item.score) for item in items.search((), query="tea")] == [("far", None), ("near", None)]
+        for model in (WordEmbeddings(256), WordEmbeddings(512, "wider")):
+            store.reembed(model)
+            assert keys(items.search((), query="tea")) == ["near", "far"]
+            model.batches.clear()
+            items.search((), query="tea")
+            assert model.texts == ["tea"]
+
+
+def test_a_read_only_store_reads_items_that_have_a_ttl(url):
+    with MemoryStore(url) as store:
+        GraphStore(store).put(("docs",), "k", {"n": 1}, ttl=10)
+    with MemoryStore(url, read_only=True) as store:
+        assert GraphStore(store).get(("docs",), "k").value == {"n": 1}
+        with pytest.raises(ReadOnly):
+            GraphStore(store).delete(("docs",), "k")
+
+
+def test_comparisons_skip_missing_fields_and_order_text(store):
+    items = GraphStore(store)
+    for key, value in {"old": {"day": "2025-01-01"}, "new": {"day": "2026-01-01"}, "undated": {}}.items():
+        items.put(("docs",), key, value)
+    assert keys(items.search(("docs",), filter={"day": {"$gt": "2025-06-01"}})) == ["new"]
+
+
+def test_bad_input_is_named(store):
+    items = GraphStore(store)
+    with pytest.raises(InvalidInput, match=r"\$near"):
+        items.search(("docs",), filter={"n": {"$near": 1}})
+    with pytest.raises(InvalidInput, match="ttl"):
+        items.put(("docs",), "k", {}, ttl=-1)
+    with pytest.raises(InvalidInput, match="list of paths"):
+        items.put(("docs",), "k", {}, index="text")
+    with pytest.raises(InvalidNamespaceError):
+        items.batch([GetOp(("users.ann",), "k")])

@@ -1,0 +1,107 @@
+import pytest
+from langchain.tools import ToolRuntime, tool
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
+
+from langchain_memtools import create_memory_agent
+from langchain_memtools.graph import GraphStore
+from langchain_memtools.sessions.reconcile import stored_count
+from testkit.graphs import speaking, texts
+from testkit.models import ScriptedModel, calls
+from testkit.validity import assert_valid
+
+
+@tool
+def look() -> str:
+    """Look."""
+    return "seen"
+
+
+@tool
+def set_theme(theme: str, runtime: ToolRuntime) -> str:
+    """Set the theme."""
+    runtime.store.put(("users", "ann"), "theme", {"name": theme})
+    return "set"
+
+
+def worker(name):
+    """Calls a tool, then answers with its name and the user's message."""
+
+    def reply(messages):
+        asked = next(message.text for message in reversed(messages) if message.type == "human")
+        return f"{name} {asked}" if messages[-1].type == "tool" else calls("look")
+
+    return ScriptedModel(reply)
+
+
+@pytest.fixture(params=["sync", "async"])
+def converse(request, store, checkpointer):
+    """Runs three turns through a graph of agents, and returns the transcript."""
+
+    async def run(models, edges):
+        builder = StateGraph(MessagesState)
+        for name, model in models.items():
+            builder.add_node(name, create_memory_agent(model, [look], store=store, system_prompt=""))
+        for edge in edges:
+            builder.add_edge(*edge)
+        graph = builder.compile(checkpointer=checkpointer)
+        for text in ("a", "b", "b"):
+            given = {"messages": text}, speaking()
+            graph.invoke(*given) if request.param == "sync" else await graph.ainvoke(*given)
+        for model in models.values():
+            for sent in model.requests:
+                assert_valid(sent)
+        return store.user("ann").session("s1").transcript()
+
+    return run
+
+
+async def test_the_agent_as_a_subgraph(converse):
+    model = worker("one")
+    transcript = await converse({"one": model}, [(START, "one")])
+    assert texts(transcript) == [text for said in "abb" for text in (said, "", "seen", f"one {said}")]
+    assert texts(model.requests[-1]) == texts(transcript)[:-1]
+
+
+async def test_two_agents_in_sequence(converse):
+    models = {"one": worker("one"), "two": worker("two")}
+    transcript = await converse(models, [(START, "one"), ("one", "two")])
+    turns = [[said, "", "seen", f"one {said}", "", "seen", f"two {said}"] for said in "abb"]
+    assert texts(transcript) == [text for turn in turns for text in turn]
+    assert texts(models["two"].requests[-1]) == texts(transcript)[:-1]
+
+
+async def test_two_agents_side_by_side(converse):
+    models = {"one": worker("one"), "two": worker("two")}
+    transcript = texts(await converse(models, [(START, "one"), (START, "two")]))
+    assert len(transcript) == 21
+    for start, said in zip((0, 7, 14), "abb", strict=True):
+        assert transcript[start] == said
+        assert sorted(transcript[start + 1 : start + 7]) == ["", "", f"one {said}", "seen", "seen", f"two {said}"]
+    for model in models.values():
+        assert [message.text for message in model.requests[-1] if message.type == "human"] == ["a", "b", "b"]
+        assert len(model.requests[-1]) == 17
+
+
+def test_a_thread_is_not_saved_again_when_an_agent_alongside_has_begun_a_turn_in_the_same_words(store):
+    chat = store.user("ann").session("s1")
+    thread = [HumanMessage("b", id="1"), AIMessage("one", id="2"), AIMessage("two", id="3"), HumanMessage("b", id="4")]
+    chat.add_messages([*thread, AIMessage("one", id="5")])
+    assert stored_count(thread, chat.conversation()) == 3
+
+
+@pytest.mark.parametrize("own", [None, InMemoryStore()])
+def test_tools_get_a_graph_store(store, own):
+    model = ScriptedModel([calls("set_theme", theme="dark"), "Done."])
+    create_memory_agent(model, [set_theme], store=store, graph_store=own).invoke({"messages": "dark"}, speaking())
+    assert (own or GraphStore(store)).get(("users", "ann"), "theme").value == {"name": "dark"}
+    assert store.user("ann").erase()["graph_items"] == (0 if own else 1)
+
+
+def test_a_turn_that_does_not_use_the_graph_store_never_calls_it(store, monkeypatch):
+    used = []
+    monkeypatch.setattr(GraphStore, "batch", lambda self, ops: used.append(ops))
+    agent = create_memory_agent(worker("one"), [look], store=store)
+    assert agent.invoke({"messages": "a"}, speaking())["messages"][-1].text == "one a"
+    assert isinstance(agent.store, GraphStore) and used == []
