@@ -185,6 +185,14 @@ def test_a_schema_may_be_a_list_and_a_model_may_answer_in_text(reply, output):
     assert program.run(ITEM, model=ScriptedModel([reply])) == {"output": output}
 
 
+@pytest.mark.parametrize("example", [{"team": "sales"}, {"team name": "sales"}, {"output": "sales"}])
+def test_a_provider_accepts_the_schema_whatever_its_keys(example, anthropic_server):
+    arguments = {"output": example} if "team name" in example else example
+    anthropic_server.script([calls("format_final_json_response", **arguments)])
+    program = structured(jsonSchemaExample=json.dumps(example))
+    assert program.run(ITEM, model=anthropic_server.chat_model()) == {"output": example}
+
+
 def test_a_parser_counts_only_when_it_is_switched_on():
     assert tools_of(load(export(agent(node("outputParserStructured", "Parser", 1.2))))) == {}
 

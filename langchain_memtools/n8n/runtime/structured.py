@@ -1,6 +1,7 @@
 """n8n's Structured Output Parser."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -34,14 +35,16 @@ class StructuredOutput(AgentMiddleware):
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._validator = Draft7Validator(schema, registry=Registry())  # an empty registry fetches no remote $ref
-        self._is_object = schema.get("type") == "object" and "properties" in schema
-        self._has_output_field = self._is_object and "output" in schema["properties"]
+        fields = schema.get("properties", {}) if schema.get("type") == "object" else {}
+        # A tool's arguments are an object, and Anthropic allows only plain names at its top level.
+        fits_a_tool = bool(fields) and all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) for name in fields)
+        self._has_output_field = fits_a_tool and "output" in fields
         wrapped = {"type": "object", "properties": {"output": schema}, "required": ["output"]}
         self.tools = [
             _AnswerTool(
                 name=TOOL_NAME,
                 description="Gives your final answer. Always answer through this tool, once, when you have finished.",
-                args_schema=schema if self._is_object else wrapped,
+                args_schema=schema if fits_a_tool else wrapped,
                 problem=lambda arguments: self._problem(self._unwrap(arguments)),
                 handle_tool_error=True,
             )
