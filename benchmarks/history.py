@@ -89,7 +89,7 @@ def _compare(bench: Bench, backend: str) -> list[Comparison]:
     world, url = World(), bench.url(backend)
     store = bench.store(url)
     histories = {OURS: _ours(store), **_rivals(bench, backend, url)}
-    longest, samples = bench.size(50_000, 400), bench.size(200, 4)
+    longest, samples = bench.size(50_000, 400), bench.size(100, 4)
 
     def start(length: int, names: Sequence[str]) -> list[str]:
         """The conversation for each sample. There are enough that none grows by more than a tenth."""

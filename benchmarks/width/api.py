@@ -1,0 +1,123 @@
+"""`MemoryStore`, `Scope` and `Session`, sync and async."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from benchmarks.width.subject import SUMMARY, USER, VIEW, Feature, Subject
+from langchain_memtools import Selective, Summary, Window
+
+Do = Callable[..., Any]
+"""Calls a method by name, or its async twin."""
+
+
+def blocking(subject: Subject) -> Iterator[Feature]:
+    return _features(subject, lambda owner, name, *args, **options: getattr(owner, name)(*args, **options))
+
+
+def awaited(subject: Subject) -> Iterator[Feature]:
+    def do(owner: object, name: str, *args: Any, **options: Any) -> Any:
+        return subject.runner.run(getattr(owner, f"a{name}")(*args, **options))
+
+    return _features(subject, do)
+
+
+def _features(subject: Subject, do: Do) -> Iterator[Feature]:
+    yield from _memories(subject, partial(do, subject.user))
+    yield from _conversations(subject, partial(do, subject.chat))
+    yield from _the_rest(subject, do)
+
+
+def _memories(subject: Subject, do: Do) -> Iterator[Feature]:
+    query, memory = subject.query, subject.memory
+
+    def edited() -> str:
+        return subject.user.update(memory().id, subject.text()).id
+
+    yield Feature("remember", lambda text: do("remember", text), prepare=subject.text)
+    yield Feature("recall", lambda text: do("recall", text), prepare=query)
+    narrowed = {"filter": {"year": {"$gte": 2003}}, "topics": ["topic-3"]}
+    yield Feature("recall with a filter", lambda text: do("recall", text, **narrowed), prepare=query)
+    yield Feature("recall by keyword", lambda one: do("recall", one.text, mode="keyword"), prepare=memory)
+    yield Feature("recall_messages", lambda text: do("recall_messages", text), prepare=query)
+    yield Feature("list a page", lambda _: next(iter(do("list", limit=5))))
+    yield Feature(
+        "list by a rare tag",
+        lambda _: list(do("list", filter={"year": 1999})),
+        lambda found: found == [],
+        touches_all=True,
+    )
+    yield Feature("list all", lambda _: list(do("list")), lambda found: len(found) >= subject.size, touches_all=True)
+    for name in ("get", "sources", "forget"):
+        yield Feature(name, lambda one, name=name: do(name, one.id), prepare=memory)
+    for name in ("versions", "restore"):
+        yield Feature(name, partial(do, name), prepare=edited)
+    yield Feature("update", lambda one: do("update", one.id, f"{one.text} again"), prepare=memory)
+    yield Feature("move", lambda one: do("move", one.id, "archive"), prepare=memory)
+    yield Feature("update_similar", lambda one: do("update_similar", one.text, "Changed.").updated, prepare=memory)
+    yield Feature("forget_similar", lambda one: do("forget_similar", one.text, 0.99, dry_run=False), prepare=memory)
+    yield Feature("sessions", lambda _: do("sessions"))
+    yield Feature("export", lambda _: do("export")["counts"]["memories"] >= subject.size, touches_all=True)
+
+
+def _conversations(subject: Subject, do: Do) -> Iterator[Feature]:
+    def saved() -> str:
+        turn = subject.turn()
+        subject.chat.add_messages(turn)
+        return turn[-1].id
+
+    def is_last(turn: list) -> bool:
+        return subject.chat.context()[-1] == turn[-1]
+
+    summary = Summary(subject.model, Window(turns=1), every=1)
+    yield Feature("add_messages", lambda turn: do("add_messages", turn) or turn, is_last, subject.turn)
+    yield Feature("summarize", lambda _: do("summarize", summary), lambda text: text == SUMMARY, saved)
+    for strategy in (Window(), Window(tokens=2000), summary, Selective()):
+        label = repr(strategy) if isinstance(strategy, Window) else type(strategy).__name__
+        yield Feature(f"context, {label}", lambda _, strategy=strategy: do("context", strategy))
+    yield Feature("transcript", lambda _: do("transcript"), touches_all=True)
+    yield Feature(
+        "delete_message",
+        lambda id: do("delete_message", id) or id,
+        lambda id: subject.chat.context()[-1].id != id,
+        saved,
+    )
+
+
+def _the_rest(subject: Subject, do: Do) -> Iterator[Feature]:
+    store, user = subject.store, subject.user
+
+    def newcomer():
+        return subject.filled(subject.stranger())
+
+    def unindexed() -> None:
+        subject.chat.add_messages(subject.turn())
+
+    yield Feature("users", lambda _: USER in do(store, "users"))
+    yield Feature("collections.create", lambda _: do(user.collections, "create", uuid.uuid4().hex))
+    yield Feature("collections.list", lambda _: do(user.collections, "list"))
+    yield Feature(
+        "views.refresh",
+        lambda _: do(store.views, "refresh", VIEW, USER),
+        lambda _: not user.view(VIEW).stale,
+        subject.memory,
+        True,
+    )
+    yield Feature("view", lambda _: do(user, "view", VIEW).text == SUMMARY)
+    yield Feature("flush one turn's indexing", lambda _: do(store, "flush"), lambda _: not store.jobs.list(), unindexed)
+    yield Feature("retriever", lambda text: do(user.as_retriever(), "invoke", text), prepare=subject.query)
+    yield Feature(
+        "vector store", lambda text: do(user.as_vectorstore(), "similarity_search", text), prepare=subject.query
+    )
+    yield Feature(
+        "remember_many", lambda items: do(subject.stranger(), "remember_many", items), bool, subject.items, True
+    )
+    yield Feature(
+        "delete a conversation",
+        lambda scope: do(scope.session(USER), "delete") or scope,
+        lambda scope: not scope.sessions(),
+        newcomer,
+        True,
+    )
+    yield Feature("erase", lambda scope: do(scope, "erase")["memories"] == subject.size, bool, newcomer, True)

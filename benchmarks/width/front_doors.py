@@ -1,0 +1,75 @@
+"""The command line and the MCP server. The start-up section has what a new process costs."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
+from typer.testing import CliRunner
+
+from benchmarks.timing import check
+from benchmarks.width.adapters import tool_calls
+from benchmarks.width.subject import USER, VIEW, Feature, Subject
+from langchain_memtools.cli import app
+from langchain_memtools.mcp import Access, Offer, user_server
+
+
+def command_line(subject: Subject) -> Iterator[Feature]:
+    bench = subject.bench
+    url, exported = bench.url(subject.backend), str(bench.folder() / "export.jsonl")
+    store = bench.store(url)
+    user = subject.filled(store.user(USER))
+
+    def memtools(*words: str, url: str = url) -> str:
+        result = CliRunner().invoke(app, ["--url", url, "--embeddings", "none", *words], catch_exceptions=False)
+        check(result.exit_code == 0, f"memtools {words[0]} succeeds (it said {result.output[-200:]!r})")
+        return result.output
+
+    def hers(*words: str) -> str:
+        return memtools(*words, "--user", USER)
+
+    def found(*words: str) -> Any:
+        return json.loads(hers(*words, "--json"))
+
+    def has_all(listed: list[Any]) -> bool:
+        return len(listed) >= subject.size
+
+    def newcomer() -> str:
+        return subject.filled(store.user("newcomer")).user_id
+
+    def restore(target: str) -> str:
+        memtools("import", exported, url=target)
+        return target
+
+    def restored(target: str) -> bool:
+        return has_all(list(bench.store(target, read_only=True).user(USER).list()))
+
+    known = next(iter(user.list())).text
+    yield Feature("remember", partial(hers, "remember"), prepare=subject.text)
+    yield Feature("recall", lambda _: found("recall", known))
+    yield Feature(
+        "recall_messages", partial(found, "recall", "--messages"), prepare=lambda: user.session(USER).context()[0].text
+    )
+    yield Feature("list a page", lambda _: found("list", "--limit", "5"))
+    yield Feature("list all", lambda _: found("list"), has_all, touches_all=True)
+    yield Feature("forget", partial(hers, "forget"), prepare=lambda: user.remember(subject.text()).id)
+    yield Feature("users", lambda _: USER in memtools("users"))
+    yield Feature("sessions", lambda _: found("sessions"))
+    yield Feature("context, Window", lambda _: hers("show", USER, "--turns", "10"))
+    yield Feature("transcript", lambda _: hers("show", USER), touches_all=True)
+    yield Feature("export", lambda _: hers("export", exported, "--force"), touches_all=True)
+    yield Feature("import", restore, restored, lambda: bench.url(subject.backend), touches_all=True)
+    yield Feature("erase", partial(memtools, "erase", "--yes"), lambda _: store.users() == [USER], newcomer, True)
+
+
+def mcp(subject: Subject) -> Iterator[Feature]:
+    server = user_server(subject.store, Access(USER), Offer(views=[VIEW]))
+    portal = subject.bench.enter_context(start_blocking_portal())
+    client = subject.bench.enter_context(portal.wrap_async_context_manager(Client(server)))
+    yield Feature("list the tools", lambda _: portal.call(client.list_tools).tools)
+    for name, tool, arguments in tool_calls(subject):
+        yield Feature(
+            name, partial(portal.call, client.call_tool, tool.name), lambda result: not result.is_error, arguments
+        )
