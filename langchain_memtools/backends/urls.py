@@ -17,7 +17,7 @@ def kind_of(url: str) -> Literal["sqlite", "postgres", "redis"]:
     if match is None:
         # Taken as a file name, a mistyped address would quietly make a new, empty store.
         if not url.strip() or re.search(r"://|^\s*(postgres(ql)?|rediss?|sqlite):|\b(host|dbname)=", url):
-            raise InvalidInput(f"{redacted(url)!r} is neither a file path nor a URL such as postgresql://host/db.")
+            raise InvalidInput("The address is neither a file path nor a URL such as postgresql://host/db.")
         return "sqlite"
     scheme = match[1].lower()
     if scheme in _REDIS_SCHEMES:
