@@ -5,7 +5,7 @@ import random
 import pytest
 
 from integration_tests.contract.support import ids, texts
-from langchain_memtools import Conflict, InvalidInput
+from langchain_memtools import Conflict, InvalidInput, MemoryStore
 from testkit.embeddings import FixedEmbeddings, WordEmbeddings
 
 METADATA = {
@@ -174,6 +174,15 @@ def test_a_cache_that_missed_many_deletions_loads_again(ann, open_store, monkeyp
         for _ in range(missed):
             other.forget(left.pop())
         assert sorted(ids(ann.recall("note", k=50))) == left
+
+
+def test_a_memory_that_changes_during_a_first_search_is_still_found(postgres_url, monkeypatch):
+    with MemoryStore(postgres_url, WordEmbeddings()) as store:
+        ann, engine = store.user("ann"), store.runtime.backend(0).vectors
+        ann.remember("green tea", "m")
+        fetch = engine.fetch
+        monkeypatch.setattr(engine, "fetch", lambda *wanted: (ann.update("m", "black tea"), fetch(*wanted))[1])
+        assert texts(ann.recall("tea")) == ["black tea"]
 
 
 def test_a_first_search_ranks_as_a_cached_one(ann, open_store, clock):

@@ -1,5 +1,6 @@
 """Finds memories by meaning and by keyword. Candidates come from the database or the index; ranking is the same."""
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -46,6 +47,10 @@ class Found(NamedTuple):
         return Hit(memory_of(self.record), self.score, self.similarity)
 
 
+class _Overtaken(Exception):
+    """A memory changed between being scored and being fetched."""
+
+
 def recall(runtime: Runtime, user: str, search: Search) -> Steps[list[Found]]:
     head = read_head(runtime.records, user)
     vector = None
@@ -65,7 +70,8 @@ def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector
     vector = vector if head.model else None
     simple = len(selection.collections) < 2 and not (selection.filter or selection.tests) and head.rev <= LARGE
     if backend.vectors and vector is not None and simple and not runtime.indexes.worth_loading(user, spaces.MEMORY):
-        return _in_database(backend.vectors, user, search, terms, vector)
+        with contextlib.suppress(_Overtaken):
+            return _in_database(backend.vectors, user, search, terms, vector)
     return runtime.indexes.use(
         backend, user, spaces.MEMORY, head, lambda index: _in_index(runtime, index, search, terms, vector)
     )
@@ -83,10 +89,12 @@ def _in_database(
         keywords.add(scanned.terms, scanned.term_counts)
         words = keywords.scores(terms)[order]
 
-    def fetch(places: Sequence[int]) -> list[Record | None]:
+    def fetch(places: Sequence[int]) -> list[Record]:
         revs = scanned.revs[order[places]].tolist()
         records = {record.rev: record for record in engine.fetch(user, spaces.MEMORY, revs)}
-        return [records.get(rev) for rev in revs]
+        if len(records) < len(revs):
+            raise _Overtaken
+        return [records[rev] for rev in revs]
 
     return _ranked(search, from_distances(scanned.distances[order], search.metric), words, fetch)
 
@@ -107,7 +115,7 @@ def _in_index(
     if rows is not None and words is not None:
         words = words[rows]
 
-    def fetch(places: Sequence[int]) -> list[Record | None]:
+    def fetch(places: Sequence[int]) -> list[Record]:
         return [index.record(row) for row in (places if rows is None else rows[places].tolist())]
 
     return _ranked(search, similarities, words, fetch)
@@ -117,7 +125,7 @@ def _ranked(
     search: Search,
     similarities: NDArray[Any] | None,
     words: NDArray[Any] | None,
-    fetch: Callable[[Sequence[int]], list[Record | None]],
+    fetch: Callable[[Sequence[int]], list[Record]],
 ) -> list[Found]:
     eligible: NDArray[np.bool_] | None
     if similarities is None:
@@ -140,7 +148,7 @@ def _ranked(
         return []
     closeness = [None] * len(places) if similarities is None else similarities[places].tolist()
     found = zip(fetch(places.tolist()), scores[places].tolist(), closeness, strict=True)
-    return [Found(record, score, similarity) for record, score, similarity in found if record]
+    return [Found(record, score, similarity) for record, score, similarity in found]
 
 
 def _fused(similarities: NDArray[Any], words: NDArray[Any] | None) -> NDArray[Any]:
