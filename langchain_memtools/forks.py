@@ -11,6 +11,9 @@ class ForkAware:
     def before_fork(self) -> None:
         """Runs in the parent, just before it forks."""
 
+    def after_fork_in_parent(self) -> None:
+        """Undoes `before_fork`."""
+
     def after_fork(self) -> None:
         """Runs in the child, where no other thread exists and any lock may be held for ever."""
 
@@ -23,10 +26,15 @@ def _before() -> None:
         watcher.before_fork()
 
 
+def _resume() -> None:
+    for watcher in list(_watched):
+        watcher.after_fork_in_parent()
+
+
 def _after() -> None:
     for watcher in list(_watched):
         watcher.after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before, after_in_child=_after)
+    os.register_at_fork(before=_before, after_in_parent=_resume, after_in_child=_after)

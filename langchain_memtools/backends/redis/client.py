@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,9 +13,11 @@ from redis.retry import Retry
 
 from langchain_memtools.backends.urls import redacted, without_password
 from langchain_memtools.errors import InvalidInput, Unavailable
+from langchain_memtools.forks import ForkAware
 from langchain_memtools.limits import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
+_MOST_CONNECTIONS = 10_000  # the server's own default; the driver's fails a call from the 101st thread
 
 
 class Script:
@@ -23,25 +26,34 @@ class Script:
         self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
-class RedisClient:
+class RedisClient(ForkAware):
     def __init__(self, url: str, timeout: float) -> None:
+        super().__init__()
         self.where = redacted(url)
         self._url = url
         self._timeout = timeout
         self._client: Any = None
 
+    def after_fork(self) -> None:
+        self._client = None  # another thread may have held one of its locks
+
     def _connect(self) -> Any:
         scheme, _, rest = self._url.partition("://")
         scheme, _, cluster = scheme.lower().partition("+")
-        client: Any = redis.RedisCluster if cluster else redis.Redis
+        rest = re.sub(r"(?<=[?&])decode_responses=[^&]*", "", rest)  # a program's own URL may ask for text
+        kind: Any = redis.RedisCluster if cluster else redis.Redis
         try:
-            return client.from_url(
+            client = kind.from_url(
                 f"{scheme}://{rest}",
                 socket_timeout=self._timeout,
                 socket_connect_timeout=self._timeout,
+                max_connections=_MOST_CONNECTIONS,
                 # Once more on a dead connection; never after a time-out, which would double the wait.
                 retry=Retry(NoBackoff(), 2 if cluster else 1, (redis.ConnectionError,)),
             )
+            if not cluster:
+                client.connection_pool.make_connection()  # opens nothing, but refuses an unknown option in the URL
+            return client
         except (ValueError, TypeError) as error:
             raise InvalidInput(f"{self.where} is not a valid URL: {without_password(str(error), self._url)}") from None
 

@@ -43,6 +43,9 @@ class SqliteDatabase(Database):
         self._read_only = read_only and path is not None
         # SQLite makes a waiting writer poll; a lock hands over at once between this process's threads.
         self._writing = threading.Lock()
+        self._gate = threading.Condition()
+        self._in_use = 0
+        self._forking: set[int] = set()
 
     def connect(self) -> SqliteLink:
         if self._path and not self._path.exists():
@@ -67,6 +70,17 @@ class SqliteDatabase(Database):
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return InvalidInput(f"{self.where} is not a SQLite database.")
         return Unavailable(f"SQLite at {self.where}: {error}")
+
+    def using(self, work: Callable[[Link], T], retry: bool = True) -> T:
+        with self._gate:
+            self._gate.wait_for(lambda: not self._forking)
+            self._in_use += 1
+        try:
+            return super().using(work, retry)
+        finally:
+            with self._gate:
+                self._in_use -= 1
+                self._gate.notify_all()
 
     def transaction(self, work: Callable[[Link], T]) -> T:
         if not self._writing.acquire(timeout=self.timeout):
@@ -115,14 +129,20 @@ class SqliteDatabase(Database):
 
     def before_fork(self) -> None:
         # A child that inherits an open connection believes that it holds the parent's file locks.
+        with self._gate:
+            self._forking.add(threading.get_ident())
+            self._gate.wait_for(lambda: not self._in_use, self.timeout)
         if self._path:
-            deadline = time.monotonic() + 1
-            while self._pool.checkedout() and time.monotonic() < deadline:
-                time.sleep(0.001)
             self._renew_pool()
 
+    def after_fork_in_parent(self) -> None:
+        with self._gate:
+            self._forking.discard(threading.get_ident())
+            self._gate.notify_all()
+
     def after_fork(self) -> None:
-        self._writing = threading.Lock()
+        self._writing, self._gate = threading.Lock(), threading.Condition()
+        self._in_use, self._forking = 0, set()
         if self._path:
             super().after_fork()
 

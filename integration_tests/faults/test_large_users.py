@@ -1,0 +1,39 @@
+"""Searches of a user with too many vectors to hold in the process, which Postgres answers from an HNSW index."""
+
+import numpy as np
+import pytest
+
+from integration_tests.contract.support import NO_THREAD, everything_in, ids
+from langchain_memtools import MemoryStore
+from testkit.embeddings import FixedEmbeddings
+
+
+@pytest.mark.parametrize(("count", "dimensions", "indexed"), [(20_000, 8, True), (300, 3072, True), (300, 4096, False)])
+def test_a_narrow_search_fills_its_k(postgres_url, monkeypatch, count, dimensions, indexed):
+    for module in ("search.cache", "memories.recall"):
+        monkeypatch.setattr(f"langchain_memtools.{module}.LARGE", count // 2)
+    query = np.eye(1, dimensions)[0]
+    near = query + np.random.default_rng(0).normal(0, 0.5 / dimensions**0.5, (count, dimensions))
+    far = [
+        {"text": "far", "id": f"far{n:02}", "vector": np.roll(query, 1) - n / 10 * query, "metadata": {"rare": True}}
+        for n in range(12)
+    ]
+    with MemoryStore(postgres_url, FixedEmbeddings({"query": query}), jobs=NO_THREAD) as store:
+        many, few = store.user("many"), store.user("few")
+        many.remember_many([{"text": "near", "id": n, "vector": vector} for n, vector in enumerate(near)] + far)
+        many.remember_many([{**item, "collection": "aside", "metadata": {}} for item in far])
+        few.remember_many(far)
+        exact = ids(many.recall("query", k=10))
+        store.flush()
+        assert ("USING hnsw" in everything_in(postgres_url), store.jobs.list()) == (indexed, [])
+        assert len(set(ids(many.recall("query", k=10))) & set(exact)) >= 9
+        for hits in (
+            few.recall("query", k=10),
+            many.recall("query", k=10, filter={"rare": True}),
+            many.recall("query", k=10, collection="aside"),
+        ):
+            assert ids(hits) == [item["id"] for item in far[:10]]
+        many.forget(exact[0])
+        assert exact[0] not in ids(many.recall("query", k=10))
+        many.erase()
+        assert "USING hnsw" not in everything_in(postgres_url)
