@@ -11,6 +11,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError, RedisClusterException
 from redis.retry import Retry
 
+from langchain_memtools.backends.redis.cluster import ClusterWatch
 from langchain_memtools.backends.urls import redacted, without_password
 from langchain_memtools.errors import InvalidInput, Unavailable
 from langchain_memtools.forks import ForkAware
@@ -33,9 +34,10 @@ class RedisClient(ForkAware):
         self._url = url
         self._timeout = timeout
         self._client: Any = None
+        self._watch = ClusterWatch()
 
     def after_fork(self) -> None:
-        self._client = None  # another thread may have held one of its locks
+        self._client, self._watch = None, ClusterWatch()  # another thread may have held one of their locks
 
     def _connect(self) -> Any:
         scheme, _, rest = self._url.partition("://")
@@ -48,8 +50,7 @@ class RedisClient(ForkAware):
                 socket_timeout=self._timeout,
                 socket_connect_timeout=self._timeout,
                 max_connections=_MOST_CONNECTIONS,
-                # Once more on a dead connection; never after a time-out, which would double the wait.
-                retry=Retry(NoBackoff(), 2 if cluster else 1, (redis.ConnectionError,)),
+                retry=Retry(NoBackoff(), 0),
             )
             if not cluster:
                 client.connection_pool.make_connection()  # opens nothing, but refuses an unknown option in the URL
@@ -59,11 +60,20 @@ class RedisClient(ForkAware):
 
     def run(self, work: Callable[[Any], T]) -> T:
         try:
-            if self._client is None:
-                self._client = self._connect()
-            return work(self._client)
+            try:
+                return self._attempt(work)
+            except redis.ConnectionError:
+                # Once more on a dead connection; never after a time-out, which would double the wait.
+                return self._attempt(work)
         except (redis.RedisError, RedisClusterException, OSError) as error:
             raise Unavailable(f"Redis at {self.where}: {without_password(str(error), self._url)}") from None
+
+    def _attempt(self, work: Callable[[Any], T]) -> T:
+        if self._client is None:
+            self._client = self._connect()
+        if isinstance(self._client, redis.RedisCluster):
+            return self._watch.run(self._client, work)
+        return work(self._client)
 
     def script(self, script: Script, keys: Sequence[str], args: Sequence[Any] = ()) -> Any:
         def evaluate(client: Any) -> Any:
