@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import stat
 import subprocess
@@ -89,18 +90,17 @@ def test_any_schema_name_is_only_a_name(postgres_url):
 
 
 def test_tables_can_be_partitioned_by_user(postgres_url):
-    tables = ("heads", "records", "sessions", "messages", "jobs")
-    run_sql(postgres_url, postgres_setup_sql("plain"), "CREATE TABLE memtools_meta AS TABLE plain.memtools_meta")
-    for table in (f"memtools_{name}" for name in tables):
-        run_sql(
-            postgres_url,
-            f"CREATE TABLE {table} (LIKE plain.{table} INCLUDING ALL) PARTITION BY HASH (user_id)",
-            *(
-                f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 4, REMAINDER {n})"
-                for n in range(4)
-            ),
-        )
+    statements = []
+    for statement in postgres_setup_sql().split(";\n"):
+        if table := re.match(r"CREATE TABLE IF NOT EXISTS \"(memtools_(?!meta)\w+)", statement):
+            statements.append(f"{statement.partition(' WITH (')[0]} PARTITION BY HASH (user_id)")
+            part = "CREATE TABLE {0}_{1} PARTITION OF {0} FOR VALUES WITH (MODULUS 4, REMAINDER {1})"
+            statements += [part.format(table[1], number) for number in range(4)]
+        elif statement:
+            statements.append(statement)
+    run_sql(postgres_url, *statements)
     use_everything(postgres_url)
+    assert run_sql(postgres_url, "SELECT count(*) FROM pg_partitioned_table") == [(5,)]
 
 
 def test_a_keyword_store_needs_no_extension(postgres_url):
