@@ -1,0 +1,131 @@
+BEGIN TRANSACTION;
+CREATE TABLE "memtools_heads" (user_id text NOT NULL PRIMARY KEY, head text);
+INSERT INTO "memtools_heads" VALUES('store','["0cfc33f96e15b18f",5,"",{}]');
+INSERT INTO "memtools_heads" VALUES('ann','["1e077272c214418d",48,"ca1db622",{"memory":2}]');
+INSERT INTO "memtools_heads" VALUES('b:ob {記憶}0000','["77f8587a7413a84d",6,"ca1db622",{}]');
+INSERT INTO "memtools_heads" VALUES('','["f3c154af99282cde",3,"ca1db622",{}]');
+CREATE TABLE "memtools_jobs" (
+    user_id text NOT NULL, kind text NOT NULL, key text NOT NULL,
+    due_at double precision NOT NULL, version bigint NOT NULL DEFAULT 1, state text NOT NULL DEFAULT '',
+    PRIMARY KEY (user_id, kind, key));
+INSERT INTO "memtools_jobs" VALUES('ann','expire-records','',1800001000.0,1,'');
+INSERT INTO "memtools_jobs" VALUES('ann','expire-session','brief',1800001000.0,1,'');
+INSERT INTO "memtools_jobs" VALUES('b:ob {記憶}0000','extract','s',1.0e+15,1,'["",0.0,2,"UnusableReply: The chat model''s reply was not valid JSON: Expecting value: line 1 column 1 (char 0)"]');
+INSERT INTO "memtools_jobs" VALUES('ann','extract','queued',1800000030.0,1,'');
+INSERT INTO "memtools_jobs" VALUES('ann','index','queued',1800000002.0,1,'');
+CREATE TABLE "memtools_messages" (
+    user_id text NOT NULL, session_id text NOT NULL, seq bigint NOT NULL, turn bigint NOT NULL,
+    turn_id text NOT NULL, key text NOT NULL, at double precision NOT NULL, author text, body text NOT NULL,
+    PRIMARY KEY (user_id, session_id, seq));
+INSERT INTO "memtools_messages" VALUES('ann','pets',1,1,'eb291daa8614c2987b','0',1709251200.0,NULL,'{"type":"human","content":"My parrot is called Kiwi","id":"parrot","$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',2,2,'eb291daa8614c2987b','1',1709251200.0,NULL,'{"type":"ai","content":"","id":"call","tool_calls":[{"name":"note","args":{"pet":"Kiwi"},"id":"c1","type":"tool_call"}],"$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',3,3,'eb291daa8614c2987b','2',1709251200.0,NULL,'{"type":"tool","content":"col1\u0000col2","id":"result","tool_call_id":"c1","artifact":{"raw":"/w=="},"status":"error","$types":[[["artifact","raw"],"bytes"]],"$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',4,4,'eb291daa8614c2987b','3',1709251200.0,NULL,'{"type":"ai","content":"Noted \ud83d","id":"reply","$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',6,6,'527002d3208edd5107','0',1800000000.0,NULL,'{"type":"human","content":"more 0"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',7,7,'527002d3208edd5107','1',1800000000.0,NULL,'{"type":"human","content":"more 1"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',8,8,'527002d3208edd5107','2',1800000000.0,NULL,'{"type":"human","content":"more 2"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',9,9,'527002d3208edd5107','3',1800000000.0,NULL,'{"type":"human","content":"more 3"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',10,10,'527002d3208edd5107','4',1800000000.0,NULL,'{"type":"human","content":"more 4"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',11,11,'527002d3208edd5107','5',1800000000.0,NULL,'{"type":"human","content":"more 5"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',12,12,'527002d3208edd5107','6',1800000000.0,NULL,'{"type":"human","content":"more 6"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',13,13,'527002d3208edd5107','7',1800000000.0,NULL,'{"type":"human","content":"more 7"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',14,14,'527002d3208edd5107','8',1800000000.0,NULL,'{"type":"human","content":"more 8"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',15,15,'527002d3208edd5107','9',1800000000.0,NULL,'{"type":"human","content":"more 9"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',16,16,'527002d3208edd5107','10',1800000000.0,NULL,'{"type":"human","content":"more 10"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',17,17,'527002d3208edd5107','11',1800000000.0,NULL,'{"type":"human","content":"more 11"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',18,18,'527002d3208edd5107','12',1800000000.0,NULL,'{"type":"human","content":"more 12"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',19,19,'527002d3208edd5107','13',1800000000.0,NULL,'{"type":"human","content":"more 13"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',20,20,'527002d3208edd5107','14',1800000000.0,NULL,'{"type":"human","content":"more 14"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',21,21,'527002d3208edd5107','15',1800000000.0,NULL,'{"type":"human","content":"more 15"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',22,22,'527002d3208edd5107','16',1800000000.0,NULL,'{"type":"human","content":"more 16"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',23,23,'527002d3208edd5107','17',1800000000.0,NULL,'{"type":"human","content":"more 17"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',24,24,'527002d3208edd5107','18',1800000000.0,NULL,'{"type":"human","content":"more 18"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',25,25,'527002d3208edd5107','19',1800000000.0,NULL,'{"type":"human","content":"more 19"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',26,26,'527002d3208edd5107','20',1800000000.0,NULL,'{"type":"human","content":"more 20"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',27,27,'527002d3208edd5107','21',1800000000.0,NULL,'{"type":"human","content":"more 21"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',28,28,'527002d3208edd5107','22',1800000000.0,NULL,'{"type":"human","content":"more 22"}');
+INSERT INTO "memtools_messages" VALUES('ann','pets',29,29,'527002d3208edd5107','23',1800000000.0,NULL,'{"type":"human","content":"more 23"}');
+INSERT INTO "memtools_messages" VALUES('ann','brief',1,1,'5505f9de1db67e3fab','0',1800000000.0,'b:ob {記憶}0000','{"type":"human","content":"a visit"}');
+INSERT INTO "memtools_messages" VALUES('','group',1,1,'aec19240e051549f77','0',1800000000.0,'ann','{"type":"human","content":"hello all"}');
+INSERT INTO "memtools_messages" VALUES('b:ob {記憶}0000','s',1,1,'7c4689ebce4c0b8355','0',1800000000.0,NULL,'{"type":"human","content":"this one will fail","$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','queued',1,1,'b0bd8568a45af56f9c','0',1799999999.0,NULL,'{"type":"human","content":"gate code ZEBRA","$extract":1}');
+INSERT INTO "memtools_messages" VALUES('ann','queued',2,2,'b0bd8568a45af56f9c','1',1799999999.0,NULL,'{"type":"human","content":"I row on Sundays","$extract":1}');
+CREATE TABLE "memtools_meta" (name text PRIMARY KEY, value text NOT NULL);
+INSERT INTO "memtools_meta" VALUES('format','1');
+CREATE TABLE "memtools_records" (
+    user_id text NOT NULL, space text NOT NULL, collection text NOT NULL, id text NOT NULL,
+    rev bigint NOT NULL, expires_at double precision, terms blob NOT NULL, body text NOT NULL, embedding blob,
+    PRIMARY KEY (user_id, space, collection, id));
+INSERT INTO "memtools_records" VALUES('store','setting','views','profile',1,NULL,X'','{"name":"profile","instructions":"Describe them.","group_by":["user"],"across_users":false,"schema":null,"refresh":"continuous","collection":null,"filter":null,"topics":null,"kind":null,"max_age":null,"max_memories":300,"description":null,"enabled":true,"revision":"9ef08f2f"}',NULL);
+INSERT INTO "memtools_records" VALUES('store','setting','views','everyone',2,NULL,X'','{"name":"everyone","instructions":"Summarise what these memories say, briefly and without adding anything.","group_by":[],"across_users":true,"schema":null,"refresh":"continuous","collection":null,"filter":null,"topics":null,"kind":null,"max_age":null,"max_memories":300,"description":null,"enabled":true,"revision":"9b392da4"}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','collection','-','work',1,NULL,X'','{"created_at":1800000000.0,"parent":null}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','collection','-','old',3,NULL,X'','{"created_at":1800000000.0,"parent":"work","archived":true}',NULL);
+INSERT INTO "memtools_records" VALUES('store','setting','embedding','embedding',3,NULL,X'','["ca1db622","words",8,null,false]',NULL);
+INSERT INTO "memtools_records" VALUES('ann','collection','-','knowledge',4,NULL,X'','{"created_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','version','knowledge','teav000000001',6,NULL,X'','{"created_at":1800000000.0,"text":"Likes green tea","metadata":{"cups":2},"topics":["Food"],"sources":[{"document":"form.pdf","captured_at":1800000000.0}]}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','memory','knowledge','tea',7,NULL,X'B34063AC28BA8589B2D7868E','{"created_at":1800000000.0,"text":"Likes black tea","metadata":{"cups":2},"topics":["Food"],"sources":[{"document":"form.pdf","captured_at":1800000000.0}],"kind":"episodic","session_id":"pets","version":2,"updated_at":1800000000.0}',X'0000000000000000000000003ACD133F00000000000000003ACD133F3ACD133F');
+INSERT INTO "memtools_records" VALUES('ann','memory','','1',8,NULL,X'','[1,[5]]',NULL);
+INSERT INTO "memtools_records" VALUES('ann','memory','work','key',9,1800001000.0,X'E3149D3F954F44279E3A973237A4DFE9F37BCC9EC28DB9BCFE378D4E95259155C617202951FC1227FF19F02CE1961FCF61E99055A73EEF63736E2255429836E0A824C5E9BD1E03BDD4B2DD8C','{"created_at":1800000000.0,"text":"仓库的备用钥匙在前台"}',X'000000000000000000000000000000000000803F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','forgotten','-','f65260e92e349834',12,NULL,X'9800000094080000B60D0000','1800000000.0',NULL);
+INSERT INTO "memtools_records" VALUES('ann','memory','','2',13,NULL,X'','[2,[10]]',NULL);
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','collection','-','knowledge',1,NULL,X'','{"created_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','memory','knowledge','bike',2,NULL,X'D07C3D9B43BEB7E8EB04BB18','{"created_at":1800000000.0,"text":"Rides a bicycle"}',X'3ACD133F000000003ACD133F0000000000000000000000003ACD133F00000000');
+INSERT INTO "memtools_records" VALUES('','collection','-','knowledge',1,NULL,X'','{"created_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('','memory','knowledge','hours',2,NULL,X'A48370A470A11AB97D7C1D7B','{"created_at":1800000000.0,"text":"Open from nine"}',X'3ACD133F3ACD133F000000000000000000000000000000003ACD133F00000000');
+INSERT INTO "memtools_records" VALUES('ann','graph-item','.prefs.','.theme',14,NULL,X'','{"namespace":["prefs"],"key":"theme","value":{"dark":true},"created_at":1800000000.0,"updated_at":1800000000.0,"serial":0,"ttl":null,"fields":["$"],"model":"ca1db622","vectors":["AAAAAAAAAAAAAAAAAAAAAAAAAADzBDU/AAAAAPMENT8="]}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','membership','guests','b:ob {記憶}0000',15,NULL,X'','{}',NULL);
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','membership','ann','brief',3,NULL,X'','{}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','membership','nobody','group',16,NULL,X'','{}',NULL);
+INSERT INTO "memtools_records" VALUES('ann','progress','index','pets',17,NULL,X'','["4249781539156847676",29,1,"ca1db622"]',NULL);
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000001',18,NULL,X'8DCE53B8FBE4FC3D97E2EA3C3E2F8ECC7C6975DE','["4249781539156847676",1,1,1709251200.0,null,true,4]',X'000000002EF9E43E2EF9E43E000000002EF9E43E2EF9E43E2EF9E43E00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000004',19,NULL,X'14FABDCF','["4249781539156847676",4,4,1709251200.0,null,false,0]',X'000000000000000000000000000000000000803F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000006',20,NULL,X'7CF2528B21DFDBF4','["4249781539156847676",6,6,1800000000.0,null,true,0]',X'F304353F000000000000000000000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000007',21,NULL,X'7CF2528BB7EFDC83','["4249781539156847676",7,7,1800000000.0,null,true,0]',X'000000000000000000000000000000000000803F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000008',22,NULL,X'7CF2528B0DBED51A','["4249781539156847676",8,8,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000009',23,NULL,X'7CF2528B9B8ED26D','["4249781539156847676",9,9,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000010',24,NULL,X'7CF2528B381BB6F3','["4249781539156847676",10,10,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000011',25,NULL,X'7CF2528BAE2BB184','["4249781539156847676",11,11,1800000000.0,null,true,0]',X'000000000000000000000000F304353FF304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000012',26,NULL,X'7CF2528B147AB81D','["4249781539156847676",12,12,1800000000.0,null,true,0]',X'000000000000000000000000000000000000803F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000013',27,NULL,X'7CF2528B824ABF6A','["4249781539156847676",13,13,1800000000.0,null,true,0]',X'00000000F304353F0000000000000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000014',28,NULL,X'7CF2528B135700FA','["4249781539156847676",14,14,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000015',29,NULL,X'7CF2528B8567078D','["4249781539156847676",15,15,1800000000.0,null,true,0]',X'F304353F000000000000000000000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000016',30,NULL,X'7CF2528BE1255DA1','["4249781539156847676",16,16,1800000000.0,null,true,0]',X'F304353F000000000000000000000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000017',31,NULL,X'7CF2528B77155AD6','["4249781539156847676",17,17,1800000000.0,null,true,0]',X'0000000000000000F304353F00000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000018',32,NULL,X'7CF2528BCD44534F','["4249781539156847676",18,18,1800000000.0,null,true,0]',X'000000000000000000000000F304353FF304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000019',33,NULL,X'7CF2528B5B745438','["4249781539156847676",19,19,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000020',34,NULL,X'7CF2528BF8E130A6','["4249781539156847676",20,20,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000021',35,NULL,X'7CF2528B6ED137D1','["4249781539156847676",21,21,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353FF304353F0000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000022',36,NULL,X'7CF2528BD4803E48','["4249781539156847676",22,22,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000023',37,NULL,X'7CF2528B42B0393F','["4249781539156847676",23,23,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353FF304353F0000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000024',38,NULL,X'7CF2528BD3AD86AF','["4249781539156847676",24,24,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353FF304353F0000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000025',39,NULL,X'7CF2528B459D81D8','["4249781539156847676",25,25,1800000000.0,null,true,0]',X'000000000000000000000000000000000000803F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000026',40,NULL,X'7CF2528B2276708A','["4249781539156847676",26,26,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353F00000000F304353F00000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000027',41,NULL,X'7CF2528BB44677FD','["4249781539156847676",27,27,1800000000.0,null,true,0]',X'00000000000000000000000000000000F304353FF304353F0000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000028',42,NULL,X'7CF2528B0E177E64','["4249781539156847676",28,28,1800000000.0,null,true,0]',X'00000000F304353F0000000000000000F304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','message','pets','000000000029',43,NULL,X'7CF2528B98277913','["4249781539156847676",29,29,1800000000.0,null,true,0]',X'000000000000000000000000F304353FF304353F000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('ann','progress','index','brief',44,NULL,X'','["2885400046937758706",1,0,"ca1db622"]',NULL);
+INSERT INTO "memtools_records" VALUES('ann','message','brief','000000000001',45,NULL,X'43BEB7E839E97E43','["2885400046937758706",1,1,1800000000.0,"b:ob {記憶}\u0000",true,0]',X'00000000000000000000803F0000000000000000000000000000000000000000');
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','progress','index','s',4,NULL,X'','["2190569808746640767",1,0,"ca1db622"]',NULL);
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','message','s','000000000001',5,NULL,X'2782EEFEF1866C7A4EBEE61D492B2786','["2190569808746640767",1,1,1800000000.0,null,true,0]',X'0000003F0000003F0000000000000000000000000000003F000000000000003F');
+INSERT INTO "memtools_records" VALUES('ann','progress','extract','pets',46,NULL,X'','["4249781539156847676",29,1,""]',NULL);
+INSERT INTO "memtools_records" VALUES('ann','memory','knowledge','knowledge-1798883571278-098eus',47,NULL,X'8DCE53B8FBE4FC3D97E2EA3C3E2F8ECC7C6975DE','{"created_at":1709251200.0,"text":"My parrot is called Kiwi","session_id":"pets","sources":[{"session":"pets","epoch":"4249781539156847676","seqs":[1],"message_ids":["parrot"],"said_at":1709251200.0,"captured_at":1800000000.0}]}',X'000000002EF9E43E2EF9E43E000000002EF9E43E2EF9E43E2EF9E43E00000000');
+INSERT INTO "memtools_records" VALUES('ann','view','profile','a36f9accd7d3753186',48,NULL,X'','{"text":"<stored_facts>\n- [2024-03-01] My parrot is called Kiwi\n- [2027-01-15] Likes black tea\n- [2027-01-15] 仓库的备用钥匙在前台\n</stored_facts>","data":null,"sources":[["ann","knowledge","knowledge-1798883571278-098eus",1709251200.0],["ann","knowledge","tea",1800000000.0],["ann","work","key",1800000000.0]],"truncated":false,"fingerprint":"b53e3f91ca7403cfac","revision":"9ef08f2f","refreshed_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('b:ob {記憶}0000','view','profile','a36f9accd7d3753186',6,NULL,X'','{"text":"<stored_facts>\n- [2027-01-15] Rides a bicycle\n</stored_facts>","data":null,"sources":[["b:ob {記憶}\u00010000","knowledge","bike",1800000000.0]],"truncated":false,"fingerprint":"64499eab8e17d5d81c","revision":"9ef08f2f","refreshed_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('','view','profile','a36f9accd7d3753186',3,NULL,X'','{"text":"<stored_facts>\n- [2027-01-15] Open from nine\n</stored_facts>","data":null,"sources":[["","knowledge","hours",1800000000.0]],"truncated":false,"fingerprint":"6f5706d7e04a8df773","revision":"9ef08f2f","refreshed_at":1800000000.0}',NULL);
+INSERT INTO "memtools_records" VALUES('store','view','everyone','a36f9accd7d3753186',5,NULL,X'','{"text":"<stored_facts>\n- [2024-03-01] My parrot is called Kiwi\n- [2027-01-15] Likes black tea\n- [2027-01-15] 仓库的备用钥匙在前台\n- [2027-01-15] Rides a bicycle\n</stored_facts>","data":null,"sources":[["ann","knowledge","knowledge-1798883571278-098eus",1709251200.0],["ann","knowledge","tea",1800000000.0],["ann","work","key",1800000000.0],["b:ob {記憶}\u00010000","knowledge","bike",1800000000.0]],"truncated":false,"fingerprint":"54fb1b2c6c84e058d2","revision":"9b392da4","refreshed_at":1800000000.0}',NULL);
+CREATE TABLE "memtools_sessions" (
+    user_id text NOT NULL, session_id text NOT NULL, epoch text NOT NULL,
+    last_seq bigint NOT NULL, user_messages bigint NOT NULL, edits bigint NOT NULL DEFAULT 0,
+    created_at double precision NOT NULL, updated_at double precision NOT NULL, expires_at double precision,
+    summary text,
+    PRIMARY KEY (user_id, session_id));
+INSERT INTO "memtools_sessions" VALUES('ann','pets','4249781539156847676',29,26,1,1800000000.0,1800000000.0,NULL,'["They spoke of a parrot.",[28,28]]');
+INSERT INTO "memtools_sessions" VALUES('ann','brief','2885400046937758706',1,1,0,1800000000.0,1800000000.0,1800001000.0,NULL);
+INSERT INTO "memtools_sessions" VALUES('','group','-3012971707323687915',1,1,0,1800000000.0,1800000000.0,NULL,NULL);
+INSERT INTO "memtools_sessions" VALUES('b:ob {記憶}0000','s','2190569808746640767',1,1,0,1800000000.0,1800000000.0,NULL,NULL);
+INSERT INTO "memtools_sessions" VALUES('ann','queued','1489986303348237733',2,2,0,1800000000.0,1800000000.0,NULL,NULL);
+CREATE INDEX memtools_records_by_rev ON "memtools_records" (user_id, space, rev) WHERE rev > 0;
+CREATE INDEX memtools_records_by_expiry ON "memtools_records" (user_id, expires_at) WHERE expires_at IS NOT NULL;
+CREATE UNIQUE INDEX memtools_messages_by_turn ON "memtools_messages" (user_id, session_id, turn_id, key) WHERE turn_id <> '';
+CREATE INDEX memtools_jobs_by_due ON "memtools_jobs" (kind, due_at);
+COMMIT;
