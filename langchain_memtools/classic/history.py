@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import secrets
 import sys
 from collections.abc import Iterable, Sequence
 from types import FrameType
@@ -161,7 +162,8 @@ class ChatMessageHistory(BaseChatMessageHistory):
         return self._add(messages)
 
     def _add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
-        self.session.add_messages(messages)
+        # A history appends whatever it is given, also a message that it has been given before.
+        self.session.add_messages(messages, key=secrets.token_hex(9))
         if self.strategy:
             yield from maintained(self.strategy, self.session.conversation())
 
