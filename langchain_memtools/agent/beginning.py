@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 
-from langchain_memtools.agent.keepers import Keeper
+from langchain_memtools.agent.keepers import Keeper, keyed
 from langchain_memtools.agent.state import TurnState
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.identity import Identity, given_identity, given_value, pinned_identity
@@ -73,28 +73,33 @@ def _begin_at(turn: TurnState, messages: Sequence[BaseMessage], start: int) -> N
 
 
 def catch_up(
-    turn: TurnState, previous: TurnState | None, messages: Sequence[BaseMessage], keeper: Keeper, config: RunnableConfig
+    turn: TurnState,
+    previous: TurnState | None,
+    messages: Sequence[BaseMessage],
+    keeper: Keeper,
+    config: RunnableConfig,
+    save_tool_calls: bool,
 ) -> Steps[None]:
     """Settles which of the state's messages are stored, and saves any from before this turn that are not."""
     start = live_start(messages)
+    # What a checkpointer kept of earlier turns was saved at the time. If it has been deleted since, it stays so.
+    unseen = 0
     if previous:
         # The input of a turn that failed is still at the end of the thread, just before the new one.
         while start < len(messages) - 1 and messages[start].id in previous["inputs"]:
             start += 1
-        _begin_at(turn, messages, start)
-    # What a checkpointer kept of earlier turns was saved at the time. If it has been deleted since, it stays so.
-    unseen = 0
-    if previous:
         last = previous.get("last")
-        unseen = next((place + 1 for place in range(start - 1, -1, -1) if messages[place].id == last), start)
+        unseen = next((place + 1 for place in range(len(messages) - 1, -1, -1) if messages[place].id == last), start)
+        start = max(start, unseen)  # a run may bring no new user message
+        _begin_at(turn, messages, start)
     if len(messages) - unseen < 2 and not is_nested(config):
         return
     stored = stored_count(messages, (yield from keeper.conversation(256)))
     turn["stored"] = [message.id for message in messages[start:stored] if message.id]
     maybe_deleted = not (stored or previous) and is_nested(config) and has_checkpointer(config)
-    earlier = [message for message in messages[max(stored, unseen) : start] if message.type != "system"]
+    earlier = keyed(messages[max(stored, unseen) : start], turn, save_tool_calls, ended=False)
     if earlier and not maybe_deleted:
-        yield from keeper.add_earlier(earlier)
+        yield from keeper.add_earlier(list(earlier.values()))
 
 
 def refusal(messages: Sequence[BaseMessage], previous: TurnState) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain.agents.middleware.types import AgentMiddleware, ExtendedModelResponse, ModelRequest, ToolCallRequest
@@ -19,14 +19,14 @@ from langchain_memtools.agent import beginning
 from langchain_memtools.agent.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
 from langchain_memtools.agent.limit import closing_request, closing_response
 from langchain_memtools.agent.recall import InView, Recall, Recaller
-from langchain_memtools.agent.state import MemoryState, TurnState, live_messages
+from langchain_memtools.agent.state import MemoryState, TurnState, live_messages, with_unused_ids
 from langchain_memtools.checks import checked_count, key_of, to_key
 from langchain_memtools.errors import Conflict, InvalidInput, MemtoolsError, Unavailable
 from langchain_memtools.identity import Identity, given_identity, pinned
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.sessions.conversation import Context, SummaryShelf
 from langchain_memtools.sessions.group import attributed, mark_private
-from langchain_memtools.sessions.repair import with_distinct_call_ids
+from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
 from langchain_memtools.sessions.strategies import Strategy, Window, checked_strategy
 from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.sessions.writing import THREADS, note_membership
@@ -87,6 +87,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             raise InvalidInput(f"store must be a MemoryStore, not a {type(store).__name__}.")
         if history is not None and not callable(history):
             raise InvalidInput("history must be a function that takes a session id and returns its history.")
+        if history is not None and group:
+            raise InvalidInput("group=True needs the store's conversations: a history does not record who spoke.")
         if tool_format not in ("messages", "text") and not isinstance(tool_format, ToolText):
             raise InvalidInput(f'tool_format must be "messages", "text" or a ToolText, not {tool_format!r}.')
         if store is None and (knowledge or view):
@@ -140,7 +142,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             return beginning.refusal(messages, previous)
         turn = beginning.new_turn(messages, who, self._group, config, runtime.context)
         if keeper := self._opened(turn, resumed=False).keeper:
-            yield from beginning.catch_up(turn, previous, messages, keeper, config)
+            yield from beginning.catch_up(turn, previous, messages, keeper, config, self._save_tool_calls)
         thread = config.get("configurable", {}).get("thread_id")
         first_on_thread = not previous or previous["user"] != who.user_id
         if keeper and who.user_id and thread and first_on_thread and beginning.has_checkpointer(config):
@@ -187,7 +189,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         if turn["group"] and turn["user"]:
             live = [attributed(message, turn["user"]) for message in live]
         used = {message.tool_call_id for message in prefix if isinstance(message, ToolMessage)}
-        live = with_distinct_call_ids(self.strategy.fit_live(live), used)
+        live = with_distinct_call_ids(self.strategy.fit_live(repaired(live)), used)
         changes: dict[str, Any] = {"messages": [*instructions, *prefix, *live]}
         if turn["user"] is None:
             changes["tools"] = [
@@ -200,6 +202,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         if closing:
             response = closing_response(response)
             update |= {"stop_reason": "max_iterations", "jump_to": "end"}
+        response = replace(response, result=with_unused_ids(response.result, state["messages"]))
         yield from self._save(turn, [*saved, *response.result], settled=False)
         return ExtendedModelResponse(response, Command(update=update))
 

@@ -1,10 +1,11 @@
 """What the middleware keeps in an agent's state, and how it finds the turn under way there."""
 
+import uuid
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from langchain.agents.middleware.types import AgentState, OmitFromInput, PrivateStateAttr
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 StopReason = Literal["done", "max_iterations"]
 
@@ -39,3 +40,20 @@ def live_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[Base
         if messages[place].id in turn["inputs"]:
             start = place
     return list(messages[start:])
+
+
+def with_unused_ids(replies: Sequence[BaseMessage], earlier: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A cache or a model may repeat an id. The reply would then replace an earlier one, or two calls share a result."""
+    taken = {message.id for message in earlier}
+    distinct = []
+    for reply in replies:
+        changes: dict[str, Any] = {"id": str(uuid.uuid4())} if reply.id in taken else {}
+        calls = reply.tool_calls if isinstance(reply, AIMessage) else []
+        ids = [call["id"] for call in calls]
+        if not all(ids) or len(set(ids)) < len(ids):
+            changes["tool_calls"] = [
+                call if call["id"] and call["id"] not in ids[:place] else call | {"id": f"call_{uuid.uuid4().hex[:24]}"}
+                for place, call in enumerate(calls)
+            ]
+        distinct.append(reply.model_copy(update=changes) if changes else reply)
+    return distinct

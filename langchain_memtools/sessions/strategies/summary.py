@@ -86,7 +86,7 @@ class Summary(Strategy):
         over_budget = self.keep.tokens is not None and len(
             Window(tokens=self.keep.tokens, token_counter=self.keep.token_counter).fit(turns)
         ) < len(turns)
-        if len(older) < (3 * self.every + 2 if backlog_only else 1 if over_budget else self.every):
+        if len(older) < (1 if over_budget else 3 * self.every + 2 if backlog_only else self.every):
             return
         text = summary.text if summary else "(nothing yet)"
         for piece, through in self._pieces(older[::-1]):
