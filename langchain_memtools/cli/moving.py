@@ -108,7 +108,9 @@ def import_(
             report = transfer.import_vectors(store, source, owners, **where, **how)
         else:
             report = transfer.import_history(store, source, owners, key_prefix=key_prefix, dry_run=dry_run, **where)
-        waiting = not dry_run and bool(store.jobs.list("queued"))
+            if common.embeddings and not dry_run:
+                store.setup()  # records the model, for the worker that will index these messages
+        waiting = not dry_run and any(job.user_id for job in store.jobs.list("queued"))
     output.show_result(common.json, report.to_dict(), _told(report))
     if waiting:
         output.say("Jobs such as indexing messages are queued, for your program or `memtools worker --once` to run.")

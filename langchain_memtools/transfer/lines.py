@@ -209,8 +209,8 @@ class ConversationLine(Line):
 
 
 class SearchEntry(BaseModel):
-    body: list[Any]
-    """Without the epoch that it begins with in a store."""
+    body: tuple[int, int, float, str | None, bool, int]
+    """Seq, turn, time, speaker, whether a user said it, and traits. In a store, the epoch comes before them."""
     terms: Terms
     vector: OptionalVector = None
 

@@ -61,6 +61,8 @@ def restore_records(target: Target, lines: Sequence[RecordLine]) -> None:
                 report.kept.append(Note(f"{line.where}, item {line.body['key']!r}", "the store has a newer one"))
             else:
                 report.unchanged[name] += 1
+        if space == spaces.MEMBERSHIP:
+            del report.added[name], report.unchanged[name]  # restoring a conversation has made most of them already
         if space == spaces.FORGOTTEN:
             # Extraction looks at these notes only for a user from whom a memory has been removed.
             head = transaction.head or Head(secrets.token_hex(8), 0, "", {})
