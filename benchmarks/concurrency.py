@@ -1,9 +1,11 @@
 """200 conversations at once on one event loop: throughput, the slowest turns, and how late the loop runs."""
 
 import asyncio
+import gc
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from langchain_core.runnables import Runnable
 
@@ -28,7 +30,12 @@ def run(bench: Bench) -> Result:
 
     def measure(name: str, agent: Runnable) -> list[list[Cell]]:
         asyncio.run(_converse(agent, script, users[:2], 0))  # opens connections, and loads any model
-        return [[name, load, *asyncio.run(_converse(agent, script, users, mean))] for load, mean in loads.items()]
+        rows: list[list[Cell]] = []
+        for load, mean in loads.items():
+            with _collections() as pauses:
+                figures = asyncio.run(_converse(agent, script, users, mean))
+            rows.append([name, load, *figures, max(pauses, default=0.0)])
+        return rows
 
     rows = measure("no memory", script.agent())
     stores = {backend: (backend, world.embeddings) for backend in BACKENDS}
@@ -50,6 +57,7 @@ def run(bench: Bench) -> Result:
         "Lag p50 ms",
         "Lag p99 ms",
         "Worst lag ms",
+        "Longest garbage collection ms",
     ]
     note = (
         f"Each turn calls one tool, and the model answers at once. Lag is how late a {_BEAT * 1000:g} ms timer fires. "
@@ -57,6 +65,27 @@ def run(bench: Bench) -> Result:
         "lag is what blocks it."
     )
     return Result(tables=[Table(f"{len(users)} concurrent conversations", columns, rows, note)])
+
+
+@contextmanager
+def _collections() -> Iterator[list[float]]:
+    """The milliseconds of each garbage collection, which stops the loop whatever the memory does."""
+    pauses: list[float] = []
+    started = 0.0
+
+    def note(phase: str, _: object) -> None:
+        nonlocal started
+        if phase == "start":
+            started = time.perf_counter()
+        else:
+            pauses.append((time.perf_counter() - started) * 1000)
+
+    gc.collect()
+    gc.callbacks.append(note)
+    try:
+        yield pauses
+    finally:
+        gc.callbacks.remove(note)
 
 
 async def _converse(agent: Runnable, script: Script, users: Sequence[str], mean_pause: float) -> list[Cell]:

@@ -71,6 +71,7 @@ class World:
         self._random = np.random.default_rng(seed)
         invented = ["".join(parts) for parts in itertools.product(_SYLLABLES, repeat=3)]
         self._words = np.array([*_COMMONEST.split(), *self._random.choice(invented, _VOCABULARY, replace=False)])
+        self._ranks = {word: rank for rank, word in enumerate(self._words.tolist())}
         weights = 1 / np.arange(1, len(self._words) + 1)
         self._cumulative = np.cumsum(weights) / weights.sum()
         self._centres = 0.35 * self._directions(1) + 0.55 * self._directions(_TOPICS)
@@ -93,9 +94,10 @@ class World:
         return Memories(user, self.texts(count), self.vectors(count))
 
     def query(self, memories: Memories) -> Query:
-        """Four words of one memory and four others, with a vector near that memory's."""
+        """Four of one memory's rarer words and four others, with a vector near that memory's."""
         row = self._random.integers(len(memories.texts))
-        borrowed = self._random.choice(memories.texts[row].split(), 4, replace=False).tolist()
+        telling = sorted(memories.texts[row].split(), key=self._ranks.__getitem__)[-8:]
+        borrowed = self._random.choice(telling, 4, replace=False).tolist()
         text = " ".join([*borrowed, *self.texts(1, 4)])
         vector = _unit(memories.vectors[row] + 0.6 * self.vectors(1))
         self.embeddings.teach([text], vector)
