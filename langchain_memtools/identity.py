@@ -33,6 +33,21 @@ def pinned_identity() -> Identity | None:
     return _pinned.get()
 
 
+def graph_identity() -> Identity | None:
+    """The ids of a hand-built graph's turn, while it runs tools. A `ToolNode` pins nothing, so they come from state."""
+    read = (var_child_runnable_config.get() or {}).get("configurable", {}).get("__pregel_read")
+    try:
+        state = read(["memtools_turn", "messages"]) if read else {}
+    except KeyError:
+        return None  # a graph without the memory nodes
+    turn, messages = state.get("memtools_turn"), state.get("messages")
+    if not (turn and "shown" in turn and messages and getattr(messages[-1], "tool_calls", None)):
+        return None  # "shown" is in the nodes' turns only
+    # The turn is an earlier one, perhaps another user's, if no node has seen the newest input.
+    newest = next((message.id for message in reversed(messages) if message.type == "human"), None)
+    return Identity(turn["user"], turn["session"]) if newest in turn["inputs"] else None
+
+
 def given_value(name: str, config: RunnableConfig | None = None, context: Any = None) -> Any:
     """A value from the runtime context, else from `configurable`, else from the run's metadata."""
     config = config or var_child_runnable_config.get() or {}
@@ -57,4 +72,4 @@ def given_identity(config: RunnableConfig | None = None, context: Any = None) ->
 
 def current_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
     """The ids pinned when the turn began, else those given to the run. Either may be None."""
-    return _pinned.get() or given_identity(config, context)
+    return _pinned.get() or graph_identity() or given_identity(config, context)

@@ -11,20 +11,38 @@ from langchain_core.runnables import RunnableConfig
 from langchain_memtools.agent.keepers import Keeper, keyed
 from langchain_memtools.agent.state import TurnState
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.identity import Identity, given_identity, given_value, pinned_identity
+from langchain_memtools.identity import Identity, given_identity, given_value, graph_identity, pinned_identity
 from langchain_memtools.sessions.reconcile import live_start, stored_count
 from langchain_memtools.sessions.writing import digest
 from langchain_memtools.steps import Steps
 
 # The ids in the config of the run that called the current tool. After a pause they are the resumer's.
 ids_at_tool_call: ContextVar[Identity] = ContextVar("memtools_ids_at_tool_call", default=Identity())  # noqa: B039
+_CALLER = "__memtools_caller"
+
+
+def caller(config: RunnableConfig) -> tuple[Identity, Identity] | None:
+    """Inside a tool: the ids of the turn that called it, and those that its config hands down."""
+    if outer := pinned_identity():
+        return outer, ids_at_tool_call.get()
+    if outer := graph_identity():
+        return outer, given_identity()
+    return config.get("configurable", {}).get(_CALLER)
+
+
+def with_caller(config: RunnableConfig | None) -> RunnableConfig | None:
+    """Once an agent has started, it can no longer read the state of the graph whose tool started it."""
+    if outer := graph_identity():
+        config = config or {}
+        return {**config, "configurable": {**config.get("configurable", {}), _CALLER: (outer, given_identity())}}
+    return config
 
 
 def whose_turn(config: RunnableConfig, context: Any) -> Identity:
     """Inside a tool, the user carries over and there is no conversation, unless the program names others."""
     given = given_identity(config, context)
-    if outer := pinned_identity():
-        inherited = ids_at_tool_call.get()
+    if called_by := caller(config):
+        outer, inherited = called_by
         user = outer.user_id if given.user_id in (None, inherited.user_id) else given.user_id
         same = given.session_id in (inherited.session_id, outer.session_id) and user == outer.user_id
         return Identity(user, None if same else given.session_id)

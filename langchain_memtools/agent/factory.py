@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
+from langchain_memtools.agent.beginning import with_caller
 from langchain_memtools.agent.middleware import MemoryMiddleware
 from langchain_memtools.agent.recall import Recall
 from langchain_memtools.errors import needs_extra
@@ -42,10 +43,10 @@ class MemoryAgent(CompiledStateGraph[Any, Any, Any, Any]):
     """Inside a chain, a graph inherits LangChain's default of 25 steps, which would end it before its own limit."""
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return super().stream(input, _without_default_limit(config), **options)
+        return super().stream(input, with_caller(_without_default_limit(config)), **options)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        return super().astream(input, _without_default_limit(config), **options)
+        return super().astream(input, with_caller(_without_default_limit(config)), **options)
 
 
 def _without_default_limit(config: RunnableConfig | None) -> RunnableConfig | None:

@@ -16,14 +16,14 @@ from langchain_core.runnables.utils import AddableDict
 from langchain_core.tools import BaseTool, tool
 from pydantic import Field, PrivateAttr
 
-from langchain_memtools.agent.beginning import whose_turn
+from langchain_memtools.agent.beginning import caller, whose_turn
 from langchain_memtools.checks import Duration, checked_count, seconds
 from langchain_memtools.classic.history import ChatMessageHistory
 from langchain_memtools.classic.memory import STEPS, ToolAwareMemory, are_messages, checked_format
 from langchain_memtools.classic.summaries import HeldSummary
 from langchain_memtools.classic.tool_loop import EARLIER, ToolCallingAgent, ToolLoop
 from langchain_memtools.errors import Conflict, InvalidInput
-from langchain_memtools.identity import Identity, given_identity, pinned_identity
+from langchain_memtools.identity import Identity, given_identity
 from langchain_memtools.prompts import marked
 from langchain_memtools.runtime import chat_model
 from langchain_memtools.sessions.codec import as_messages
@@ -96,7 +96,7 @@ class MemoryAgentExecutor(AgentExecutor):
         return memory
 
     def _begin(self, given: Any, config: RunnableConfig) -> Steps[_Turn]:
-        who = whose_turn(config, None) if self.memory_for or pinned_identity() else given_identity(config)
+        who = whose_turn(config, None) if self.memory_for or caller(config) else given_identity(config)
         memory = self._memory_of(who)
         key = (memory and memory.input_key) or "input"
         inputs = dict(given) if isinstance(given, dict) else {key: given}
