@@ -152,10 +152,12 @@ class Index:
         vectors, norms = self.vectors_like(query), self._norms.values
         if vectors is None:
             return np.zeros(len(self) if rows is None else len(rows), np.float32)
+        # Not `vectors @ query`: BLAS would start threads, which stall for milliseconds when the cores are busy.
         if rows is None:
-            dots = vectors @ query
+            dots = np.vecdot(vectors, query)
         else:
             # Copying rows out costs several times what multiplying them does.
-            dots = vectors[rows] @ query if len(rows) < len(self) // 8 else (vectors @ query)[rows]
-            norms = norms[rows]
+            few = len(rows) < len(self) // 8
+            dots = np.vecdot(vectors[rows], query) if few else np.vecdot(vectors, query).take(rows)
+            norms = norms.take(rows)
         return from_dots(dots, norms, math.sqrt(query @ query), metric)

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from langchain_memtools import limits
 from langchain_memtools.backends.contract import Draft, MessageRow, SessionRow
-from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime
+from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime, to_json
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.sessions.codec import as_messages, decode, encode
 from langchain_memtools.sessions.reconcile import stored_count
@@ -153,7 +153,9 @@ class Session:
         """Deletes a message and its search entry. The summary goes too, and is written again when next due."""
         self.writer.runtime.check_writable()
         wanted = checked_id(message_id, "message_id")
-        seqs = [row.seq for row in self.conversation().rows() if public_id(row, decode(row.body)) == wanted]
+        written = to_json(wanted)
+        likely = (row for row in self.conversation().rows() if written in row.body or wanted.endswith(f"-{row.seq}"))
+        seqs = [row.seq for row in likely if public_id(row, decode(row.body)) == wanted]
         if not seqs:
             raise NotFound(f"There is no message {wanted!r} in the conversation {self.id!r}.")
         self.writer.remove(seqs)

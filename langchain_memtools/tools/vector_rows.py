@@ -10,7 +10,6 @@ from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
 from langchain_memtools.backends.contract import Vector
-from langchain_memtools.backends.foreign.peer_stores import table_behind
 from langchain_memtools.backends.foreign.vector_table import Row, Traits, VectorTable
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable
 from langchain_memtools.filters import Filter, Test, parse_filter
@@ -191,6 +190,8 @@ class HasRows(Protocol):
 
 
 def rows_of(store: VectorStore, collection: str) -> VectorRows:
+    from langchain_memtools.backends.foreign.peer_stores import table_behind  # it loads SQLAlchemy
+
     if isinstance(store, HasRows):
         return store.rows_for(collection)
     if store.embeddings is None:
