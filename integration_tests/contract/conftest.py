@@ -23,11 +23,11 @@ class ThroughAsync:
     """Looks like the object, but calls each method's async twin, in a new event loop every time."""
 
     def __init__(self, target):
-        self._target = target
+        self.target = target
 
     def __getattr__(self, name):
-        value = getattr(self._target, name)
-        if twin := getattr(self._target, f"a{name}", None):
+        value = getattr(self.target, name)
+        if twin := getattr(self.target, f"a{name}", None):
             return lambda *args, **kwargs: asyncio.run(twin(*args, **kwargs))
         return (lambda *args, **kwargs: _wrapped(value(*args, **kwargs))) if callable(value) else _wrapped(value)
 

@@ -65,7 +65,9 @@ def test_erase_leaves_nothing_of_the_user_and_all_of_everyone_else(store, store_
 
 def test_erase_clears_the_users_threads_from_a_checkpointer(open_store):
     store, saver = open_store(), InMemorySaver()
-    agent = create_memory_agent(ScriptedModel(lambda _: "ok"), store=store, checkpointer=saver)
+    agent = create_memory_agent(
+        ScriptedModel(lambda _: "ok"), store=getattr(store, "target", store), checkpointer=saver
+    )
     runs = [("ann", "t1", "t1"), ("ann", "s2", "t2"), ("bob", "t3", "t3"), ("ann", "t3", "t4")]
     for user, session, thread in runs:
         config = {"configurable": {"user_id": user, "session_id": session, "thread_id": thread}}

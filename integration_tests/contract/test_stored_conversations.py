@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from integration_tests.contract.support import everything_in, ids, texts
-from langchain_memtools import InvalidInput, NotFound, Summary, Window
+from langchain_memtools import InvalidInput, MemoryStore, NotFound, Summary, Window
 from testkit.models import ScriptedModel
 
 
@@ -87,6 +87,12 @@ def test_a_repeated_save_is_stored_once_and_a_repeated_text_twice(ann):
     with pytest.raises(InvalidInput, match="Not a message"):
         chat.add_messages(["fine", 42])
     assert len(chat.transcript()) == 4
+
+
+def test_a_conversation_of_fifty_thousand_messages_gives_its_last_turns(url):
+    with MemoryStore(url, index_messages=False) as store:
+        store.session("s").add_messages([(m.type, m.content) for m in turns(25_000)])
+        assert store.session("s").context(Window(turns=3)) == turns(3, 24_997)
 
 
 def test_a_window_reads_no_more_rows_of_a_long_conversation(store, ann, monkeypatch):
