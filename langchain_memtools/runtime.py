@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from langchain_memtools.backends.contract import Backend, Records, Sessions
-from langchain_memtools.errors import InvalidInput, ReadOnly
+from langchain_memtools.errors import InvalidInput, ReadOnly, needs_extra
 from langchain_memtools.forks import ForkAware
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.records.settings import Settings, Values
@@ -40,6 +40,9 @@ def chat_model(model: "BaseChatModel | str") -> "BaseChatModel":
         return model
     from langchain.chat_models import init_chat_model
 
+    if model.startswith("openai:"):
+        with needs_extra("openai"):
+            import langchain_openai  # noqa: F401
     return init_chat_model(model)
 
 

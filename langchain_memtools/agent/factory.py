@@ -16,8 +16,8 @@ from langgraph.store.base import BaseStore
 from langchain_memtools.agent.beginning import with_caller
 from langchain_memtools.agent.middleware import MemoryMiddleware
 from langchain_memtools.agent.recall import Recall
-from langchain_memtools.errors import needs_extra
 from langchain_memtools.graph.store import GraphStore
+from langchain_memtools.runtime import chat_model
 from langchain_memtools.sessions.strategies import Strategy
 from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.store import MemoryStore
@@ -100,17 +100,14 @@ def create_memory_agent(
     if store and memory_tools and (memory.recall or not group):
         own = [RememberTool(store=store), RecallTool(store=store)]
     taken = {getattr(tool, "name", None) for tool in tools or ()}
-    if isinstance(model, str) and model.startswith("openai:"):
-        with needs_extra("openai"):
-            import langchain_openai  # noqa: F401
     agent = create_agent(
-        model,
+        chat_model(model),
         [*(tools or ()), *(tool for tool in own if tool.name not in taken)],
         system_prompt=SYSTEM_PROMPT + (f" {TOOLS_PROMPT}" if own else "")
         if system_prompt is None
         else system_prompt or None,
         middleware=[memory, *middleware],
-        store=graph_store or (store and GraphStore(store)),
+        store=graph_store or (GraphStore(store) if store else None),
         **options,
     )
     agent.__class__ = MemoryAgent
