@@ -14,10 +14,11 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.identity import Identity, given_identity, given_value, graph_identity, pinned_identity
 from langchain_memtools.sessions.reconcile import live_start, stored_count
 from langchain_memtools.sessions.writing import digest
-from langchain_memtools.steps import Steps
+from langchain_memtools.steps import Steps, call
 
 # The ids in the config of the run that called the current tool. After a pause they are the resumer's.
 ids_at_tool_call: ContextVar[Identity] = ContextVar("memtools_ids_at_tool_call", default=Identity())  # noqa: B039
+ANOTHER_USERS_THREAD = "This thread belongs to another user. Give each user's conversation a thread id of its own."
 _CALLER = "__memtools_caller"
 
 
@@ -60,6 +61,22 @@ def is_nested(config: RunnableConfig) -> bool:
 
 def has_checkpointer(config: RunnableConfig) -> bool:
     return config.get("configurable", {}).get("__pregel_checkpointer") is not None
+
+
+def users_on_thread(config: RunnableConfig) -> Steps[set[str]]:
+    """Whom this run's config names, and who has given input to the parent's thread, as LangGraph notes from theirs."""
+    saver = config["configurable"]["__pregel_checkpointer"]
+    thread = {"configurable": {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": ""}}
+
+    def inputs() -> list[Any]:
+        return list(saver.list(thread, filter={"source": "input"}))
+
+    async def ainputs() -> list[Any]:
+        return [saved async for saved in saver.alist(thread, filter={"source": "input"})]
+
+    users = [saved.metadata.get("user_id") for saved in (yield from call(inputs, ainputs))]
+    users.append(config["configurable"].get("user_id"))  # this run's input may not have been written yet
+    return {str(user) for user in users if user is not None}
 
 
 def new_turn(
@@ -112,9 +129,11 @@ def catch_up(
         _begin_at(turn, messages, start)
     if len(messages) - unseen < 2 and not is_nested(config):
         return
-    stored = stored_count(messages, (yield from keeper.conversation(256)))
+    conversation = yield from keeper.conversation(256)
+    stored = stored_count(messages, conversation)
     turn["stored"] = [message.id for message in messages[start:stored] if message.id]
-    maybe_deleted = not (stored or previous) and is_nested(config) and has_checkpointer(config)
+    untouched = stored and not conversation.has_deletions()
+    maybe_deleted = not (untouched or previous) and is_nested(config) and has_checkpointer(config)
     earlier = keyed(messages[max(stored, unseen) : start], turn, save_tool_calls, ended=False)
     if earlier and not maybe_deleted:
         yield from keeper.add_earlier(list(earlier.values()))

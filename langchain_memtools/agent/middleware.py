@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from langchain.agents.middleware.types import AgentMiddleware, ExtendedModelResponse, ModelRequest, ToolCallRequest
 from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -29,7 +30,7 @@ from langchain_memtools.sessions.group import attributed, mark_private
 from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
 from langchain_memtools.sessions.strategies import Strategy, Window, checked_strategy
 from langchain_memtools.sessions.tool_text import ToolText
-from langchain_memtools.sessions.writing import THREADS, note_membership
+from langchain_memtools.sessions.writing import THREADS, has_membership, note_membership
 from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.store import MemoryStore
 
@@ -110,7 +111,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _opened(self, turn: TurnState, resumed: bool = True) -> _Open:
         if turn.get("refused"):
-            raise Conflict("This thread belongs to another user. Give each user's conversation a thread id of its own.")
+            raise Conflict(beginning.ANOTHER_USERS_THREAD)
         with self._lock:
             if resumed and (known := self._open.get(turn["id"])):
                 return known
@@ -141,13 +142,24 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         if previous and previous["user"] != who.user_id and not self._group:
             return beginning.refusal(messages, previous)
         turn = beginning.new_turn(messages, who, self._group, config, runtime.context)
+        first_on_thread = not previous or previous["user"] != who.user_id
+        if who.session_id and who.user_id and first_on_thread and beginning.has_checkpointer(config):
+            yield from self._join_thread(who.user_id, config)
         if keeper := self._opened(turn, resumed=False).keeper:
             yield from beginning.catch_up(turn, previous, messages, keeper, config, self._save_tool_calls)
-        thread = config.get("configurable", {}).get("thread_id")
-        first_on_thread = not previous or previous["user"] != who.user_id
-        if keeper and who.user_id and thread and first_on_thread and beginning.has_checkpointer(config):
-            note_membership(self.store.runtime, to_key(who.user_id), THREADS, key_of(thread, "thread_id"))
         return {"memtools_turn": turn, "memtools_iterations": 0, "stop_reason": None}
+
+    def _join_thread(self, user_id: str, config: RunnableConfig) -> Steps[None]:
+        if not (thread := config["configurable"].get("thread_id")):
+            return
+        membership = self.store.runtime, to_key(user_id), THREADS, key_of(thread, "thread_id")
+        if has_membership(*membership):
+            return
+        # As a node, the agent keeps no state between turns that would say whose thread it is.
+        is_node = beginning.is_nested(config) and not beginning.caller(config)
+        if is_node and not self._group and len((yield from beginning.users_on_thread(config))) > 1:
+            raise Conflict(beginning.ANOTHER_USERS_THREAD)
+        note_membership(*membership)
 
     def _prefix(self, turn: TurnState, inputs: list[BaseMessage]) -> Steps[list[BaseMessage]]:
         """The earlier turns, then what is recalled: last, so that what comes before it stays the same each turn."""

@@ -105,10 +105,12 @@ class Turns:
         self, session: Session, turn: GraphTurn, messages: list[BaseMessage], config: RunnableConfig
     ) -> None:
         start = live_start(messages)
-        stored = stored_count(messages, session.conversation())
+        conversation = session.conversation()
+        stored = stored_count(messages, conversation)
         turn["stored"] = [message.id for message in messages[start:stored] if message.id]
-        # What a parent graph's checkpointer kept of a conversation that has since been deleted must not come back.
-        if stored or not (beginning.is_nested(config) and beginning.has_checkpointer(config)):
+        # What a parent graph's checkpointer kept of messages that have since been deleted must not come back.
+        untouched = stored and not conversation.has_deletions()
+        if untouched or not (beginning.is_nested(config) and beginning.has_checkpointer(config)):
             earlier = keyed(messages[stored:start], turn, turn["keeps_calls"], ended=False)
             if earlier:
                 session.add_messages(list(earlier.values()), extract=False)
@@ -136,7 +138,7 @@ class Turns:
                 transaction.put(spaces.REFUSED, spaces.ALL, digest(message.id), "{}")
 
         self._store.runtime.transact(to_key(owners["user"] or ""), work)
-        raise Conflict("This thread belongs to another user. Give each user's conversation a thread id of its own.")
+        raise Conflict(beginning.ANOTHER_USERS_THREAD)
 
     def _was_refused(self, owners: GraphTurn, message: BaseMessage) -> bool:
         records, owner = self._store.runtime.records, to_key(owners["user"] or "")

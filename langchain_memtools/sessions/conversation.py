@@ -71,6 +71,10 @@ class Conversation(ABC):
     def save_summary(self, summary: StoredSummary) -> bool:
         """False if the conversation or its summary has been changed since `summary()` was read."""
 
+    def has_deletions(self) -> bool:
+        """Whether a message is known to have been deleted from it. Valid once a turn has been read."""
+        return False
+
     def same(self, stored: BaseMessage, given: BaseMessage) -> bool:
         """Whether a stored message is that very message, and not merely one like it."""
         return stored.id == given.id and stored.id is not None

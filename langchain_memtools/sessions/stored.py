@@ -82,6 +82,9 @@ class StoredConversation(Conversation):
     def turn_count(self) -> int:
         return self.state.user_messages if self.state else 0
 
+    def has_deletions(self) -> bool:
+        return bool(self.state and self.state.edits)
+
     def summary(self) -> StoredSummary | None:
         # The state comes first, so that a message deleted from here on voids a summary built on this one.
         self.state = state_of(self._runtime, self._user, self._session)

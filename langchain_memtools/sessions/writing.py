@@ -25,9 +25,13 @@ def digest(*parts: object) -> str:
     return hashlib.blake2b(to_json(parts).encode(), digest_size=9).hexdigest()
 
 
+def has_membership(runtime: Runtime, user: str, collection: str, id: str) -> bool:
+    return read_one(runtime.records, user, spaces.MEMBERSHIP, collection, id) is not None
+
+
 def note_membership(runtime: Runtime, user: str, collection: str, id: str) -> None:
     """Records a place outside the user's own keys that holds their words or id, so that `erase` finds it."""
-    if not read_one(runtime.records, user, spaces.MEMBERSHIP, collection, id):
+    if not has_membership(runtime, user, collection, id):
         runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, "{}"))
 
 

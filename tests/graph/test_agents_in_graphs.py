@@ -1,10 +1,11 @@
 import pytest
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
-from langchain_memtools import create_memory_agent
+from langchain_memtools import Conflict, create_memory_agent
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.sessions.reconcile import stored_count
 from testkit.graphs import speaking, texts
@@ -105,3 +106,44 @@ def test_a_turn_that_does_not_use_the_graph_store_never_calls_it(store, monkeypa
     agent = create_memory_agent(worker("one"), [look], store=store)
     assert agent.invoke({"messages": "a"}, speaking())["messages"][-1].text == "one a"
     assert isinstance(agent.store, GraphStore) and used == []
+
+
+def checkpointed_parent(store, **options):
+    builder = StateGraph(MessagesState)
+    builder.add_node("agent", create_memory_agent(ScriptedModel(lambda messages: "ok"), store=store))
+    return builder.add_edge(START, "agent").compile(checkpointer=InMemorySaver(), **options)
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.parametrize("mode", ["sync", "async"])
+async def test_another_user_on_the_parents_thread_is_refused(store, mode, durability):
+    graph = checkpointed_parent(store)
+    graph.invoke({"messages": "My code is 4411"}, speaking("ann"))
+    given = {"messages": "Hello"}, speaking("bob")
+    for _ in range(2):
+        with pytest.raises(Conflict):
+            if mode == "sync":
+                graph.invoke(*given, durability=durability)
+            else:
+                await graph.ainvoke(*given, durability=durability)
+    assert store.user("bob").session("s1").transcript() == []
+    assert graph.invoke({"messages": "Still mine"}, speaking("ann"))["messages"][-1].text == "ok"
+
+
+def test_the_parents_thread_does_not_bring_back_deleted_messages(store):
+    graph, chat = checkpointed_parent(store), store.user("ann").session("s1")
+    graph.invoke({"messages": "Hello"}, speaking())
+    for message in graph.invoke({"messages": "My code is 4411"}, speaking())["messages"][2:]:
+        chat.delete_message(message.id)
+    graph.invoke({"messages": "Bye"}, speaking())
+    assert texts(chat.transcript()) == ["Hello", "ok", "Bye", "ok"]
+
+
+def test_an_agent_that_starts_after_a_pause_does_not_give_the_turn_to_whoever_resumed(store):
+    graph = checkpointed_parent(store, interrupt_before=["agent"])
+    graph.invoke({"messages": "My code is 4411"}, speaking("ann"))
+    with pytest.raises(Conflict):
+        graph.invoke(None, speaking("boss"))
+    graph.invoke(None, speaking("ann"))
+    assert store.user("boss").session("s1").transcript() == []
+    assert texts(store.user("ann").session("s1").transcript()) == ["My code is 4411", "ok"]
