@@ -15,7 +15,7 @@ class Growing:
         """Adds `count` zero rows and returns them, to be filled in."""
         size = len(self.values)
         if size + count > len(self._room):
-            self._room = np.zeros((size + count + size // 8 + 8, *self._room.shape[1:]), self._room.dtype)
+            self._room = np.zeros(((size + count) * 9 // 8 + 8, *self._room.shape[1:]), self._room.dtype)
             self._room[:size] = self.values
         self.values = self._room[: size + count]
         return self.values[size:]

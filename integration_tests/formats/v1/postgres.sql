@@ -170,4 +170,4 @@ ALTER TABLE ONLY public.memtools_sessions
 CREATE INDEX memtools_jobs_by_due ON public.memtools_jobs USING btree (kind, due_at);
 CREATE UNIQUE INDEX memtools_messages_by_turn ON public.memtools_messages USING btree (user_id, session_id, turn_id, key) WHERE (turn_id <> ''::text);
 CREATE INDEX memtools_records_by_expiry ON public.memtools_records USING btree (user_id, expires_at) WHERE (expires_at IS NOT NULL);
-CREATE INDEX memtools_records_by_rev ON public.memtools_records USING btree (user_id, space, rev) WHERE (rev > 0);
+CREATE INDEX memtools_records_by_rev ON public.memtools_records USING btree (user_id, space, rev) WHERE (rev <> 0);

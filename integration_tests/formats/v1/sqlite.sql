@@ -124,7 +124,7 @@ INSERT INTO "memtools_sessions" VALUES('ann','brief','2885400046937758706',1,1,0
 INSERT INTO "memtools_sessions" VALUES('','group','-3012971707323687915',1,1,0,1800000000.0,1800000000.0,NULL,NULL);
 INSERT INTO "memtools_sessions" VALUES('b:ob {記憶}0000','s','2190569808746640767',1,1,0,1800000000.0,1800000000.0,NULL,NULL);
 INSERT INTO "memtools_sessions" VALUES('ann','queued','1489986303348237733',2,2,0,1800000000.0,1800000000.0,NULL,NULL);
-CREATE INDEX memtools_records_by_rev ON "memtools_records" (user_id, space, rev) WHERE rev > 0;
+CREATE INDEX memtools_records_by_rev ON "memtools_records" (user_id, space, rev) WHERE rev <> 0;
 CREATE INDEX memtools_records_by_expiry ON "memtools_records" (user_id, expires_at) WHERE expires_at IS NOT NULL;
 CREATE UNIQUE INDEX memtools_messages_by_turn ON "memtools_messages" (user_id, session_id, turn_id, key) WHERE turn_id <> '';
 CREATE INDEX memtools_jobs_by_due ON "memtools_jobs" (kind, due_at);

@@ -99,13 +99,13 @@ class PgVector:
         return Scanned(*_unpacked(row), np.frombuffer(row[2] or b"", "<u4"), term_counts)
 
     def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]:
-        where = "space = $2 AND rev > 0 AND rev = ANY($3::bigint[]) ORDER BY rev"
+        where = "space = $2 AND rev <> 0 AND rev = ANY($3::bigint[]) ORDER BY rev"
         return self._reader.select(where, (user, space, _integers(revs)))
 
     def exact(
         self, user: str, space: str, revs: Revs | None, query: Vector, metric: Metric
     ) -> tuple[Revs, NDArray[np.float64]]:
-        where, more = ("true", ()) if revs is None else ("rev > 0 AND rev = ANY($4::bigint[])", (_integers(revs),))
+        where, more = ("true", ()) if revs is None else ("rev <> 0 AND rev = ANY($4::bigint[])", (_integers(revs),))
         sql = f"SELECT {_PACKED} FROM ({self._distances(metric, where)}) AS scored"
         return _unpacked(self._db.rows(sql, (user, space, self.encode(query), *more))[0])
 
@@ -148,7 +148,7 @@ class PgVector:
             f"(SELECT rev, embedding {cosine} $3::{vector} AS distance FROM {self._records} "
             f"WHERE {parts[2]} AND user_id || '' = $1 ORDER BY embedding::{typed} {cosine} $3::{vector}::{typed} "
             "LIMIT (SELECT set_config('hnsw.ef_search', $5, true)::int)) "
-            f"UNION ALL {self._distances('cosine', 'rev > 0 AND rev = ANY($4::bigint[])')}) AS scored"
+            f"UNION ALL {self._distances('cosine', 'rev <> 0 AND rev = ANY($4::bigint[])')}) AS scored"
         )
         return _unpacked(self._db.rows(sql, (user, space, self.encode(query), _integers(also), str(count)))[0])
 

@@ -64,7 +64,7 @@ class SqlReader:
         return self.select(where, (user, space, *after, limit), vectors)
 
     def changes(self, user: str, space: str, since: int, limit: int, vectors: bool = False) -> list[Record]:
-        where = "space = $2 AND rev > 0 AND rev > $3 ORDER BY rev LIMIT $4"
+        where = "space = $2 AND rev <> 0 AND rev > $3 ORDER BY rev LIMIT $4"
         return self.select(where, (user, space, since, limit), vectors)
 
     def expiring(self, user: str, limit: int) -> list[Record]:

@@ -16,7 +16,7 @@ def create_statements(dialect: Dialect) -> list[str]:
     user_id {key}, space {key}, collection {key}, id {key},
     rev bigint NOT NULL, expires_at double precision, terms {dialect.blob} NOT NULL, body text NOT NULL,
     PRIMARY KEY (user_id, space, collection, id)){dialect.records_options}""",
-        f"CREATE INDEX IF NOT EXISTS memtools_records_by_rev ON {records} (user_id, space, rev) WHERE rev > 0",
+        f"CREATE INDEX IF NOT EXISTS memtools_records_by_rev ON {records} (user_id, space, rev) WHERE rev <> 0",
         f"CREATE INDEX IF NOT EXISTS memtools_records_by_expiry ON {records} (user_id, expires_at)"
         " WHERE expires_at IS NOT NULL",
         f"""CREATE TABLE IF NOT EXISTS {sessions} (
