@@ -88,6 +88,12 @@ class ToolAwareMemory(BaseChatMemory):
         super().__init__(**fields)
         self._start_afresh()
 
+    def __getattr__(self, name: str) -> Any:
+        """The wrapped memory's own settings, such as `k` and `memory_key`, show through."""
+        if (wrapped := self.__dict__.get("memory")) is not None and name in type(wrapped).model_fields:
+            return getattr(wrapped, name)
+        return super().__getattr__(name)  # type: ignore[misc]
+
     def _start_afresh(self) -> None:
         summarises = isinstance(self.memory, SummaryMemory) and self._is_stock()
         self._summary = ClassicSummary(self.memory, self.tool_text) if summarises else None  # type: ignore[arg-type]

@@ -155,3 +155,9 @@ def test_a_history_does_not_import_langchain_classic():
         "assert 'langchain_classic' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_wrapped_memorys_settings_show_through():
+    memory = ToolAwareMemory(ConversationBufferWindowMemory(k=3, memory_key="chat_history"))
+    assert (memory.k, memory.memory_key) == (3, "chat_history")
+    assert not hasattr(memory, "max_token_limit")
