@@ -8,6 +8,8 @@ from langgraph.store.memory import InMemoryStore
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, ReadOnly
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.records import spaces
+from langchain_memtools.records.transaction import REMOVAL_NOTICES
+from langchain_memtools.search.cache import IndexCache
 from testkit.embeddings import CountedEmbeddings, WordEmbeddings
 
 NO_THREAD = JobOptions(thread=False)
@@ -172,6 +174,48 @@ def test_items_follow_a_change_of_embedding_model(url):
             model.batches.clear()
             items.search((), query="tea")
             assert model.texts == ["tea"]
+
+
+def test_searches_follow_another_store_without_reading_everything_again(store, url, monkeypatch):
+    items, namespace = GraphStore(store), ("users", "ann")
+    with MemoryStore(url, embeddings=WordEmbeddings(512), jobs=NO_THREAD) as other:
+        writer = GraphStore(other)
+        for key in ("kept", "changed", "deleted"):
+            writer.put((*namespace, key), key, {"text": "tax"})
+        assert len(items.search(namespace, query="tea", filter={"text": "tax"})) == 3
+        writer.put((*namespace, "changed"), "changed", {"text": "tea"})
+        writer.delete((*namespace, "deleted"), "deleted")
+        with monkeypatch.context() as patch:
+            patch.delattr(IndexCache, "_load")
+            assert keys(items.search(namespace, query="tea")) == ["changed", "kept"]
+            assert keys(items.search(namespace, filter={"text": "tax"})) == ["kept"]
+            assert items.list_namespaces(prefix=namespace) == [(*namespace, "changed"), (*namespace, "kept")]
+        for n in range(REMOVAL_NOTICES + 2):
+            writer.put((*namespace, "kept"), "kept", {"n": n})
+        assert [item.value for item in items.search(namespace)] == [{"n": n}, {"text": "tea"}]
+        other.user("ann").erase()
+        assert items.search(namespace) == []
+        writer.put(namespace, "new", {})
+        assert keys(items.search(namespace)) == ["new"]
+
+
+def test_changing_a_result_changes_no_later_one(store):
+    items = GraphStore(store)
+    items.put(("docs",), "k", {"tags": ["tea"]})
+    for query in (None, "tea", None):
+        (found,) = items.search(("docs",), query=query, filter={"tags": ["tea"]})
+        assert found.value == {"tags": ["tea"]}
+        found.value["tags"].clear()
+
+
+def test_the_cache_counts_vectors_and_filtered_values(store):
+    items, text = GraphStore(store), "tea " * 1000
+    items.batch([PutOp(("docs",), str(n), {"text": f"{n} {text}"}) for n in range(50)])
+    items.search(("docs",))
+    loaded = store.runtime.indexes.nbytes
+    assert loaded > 50 * (len(text) + 512 * 4 * 4 / 3 + 512 * 4)  # each vector as stored, and as numbers
+    items.search(("docs",), filter={"text": "tea"})
+    assert store.runtime.indexes.nbytes > loaded + 50 * len(text)
 
 
 def test_a_read_only_store_reads_items_that_have_a_ttl(url):

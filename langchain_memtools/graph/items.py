@@ -2,17 +2,16 @@
 
 import base64
 import json
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
+from langgraph.store.base import get_text_at_path
 
-from langchain_memtools.backends.contract import Reader, Record, Vector
-from langchain_memtools.checks import key_of, to_datetime, to_key
+from langchain_memtools.backends.contract import Record, Vector
+from langchain_memtools.checks import from_key, key_of, to_datetime, to_key
 from langchain_memtools.graph.owners import Namespace
 from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import is_live, walk
 
 
 class Body(TypedDict):
@@ -37,14 +36,10 @@ class Stored(NamedTuple):
     def of(cls, owner: str, record: Record) -> "Stored":
         return cls(owner, record, json.loads(record.body))
 
-    @property
-    def namespace(self) -> Namespace:
-        return tuple(self.body["namespace"])
-
     def item_fields(self) -> dict[str, Any]:
         body = self.body
         times = {"created_at": to_datetime(body["created_at"]), "updated_at": to_datetime(body["updated_at"])}
-        return {"namespace": self.namespace, "key": body["key"], "value": body["value"], **times}
+        return {"namespace": tuple(body["namespace"]), "key": body["key"], "value": body["value"], **times}
 
 
 def place_of(namespace: Namespace, key: str) -> tuple[str, str, str]:
@@ -56,21 +51,16 @@ def _joined(namespace: Namespace) -> str:
     return "".join(f".{label}" for label in namespace) + "."
 
 
-def items_under(reader: Reader, owner: str, prefix: Namespace) -> Iterator[Stored]:
-    start, now = to_key(_joined(prefix)), time.time()
-    for record in walk(reader, owner, spaces.GRAPH_ITEM, after=(start, ""), page=64):
-        if not record.collection.startswith(start):
-            return
-        if is_live(record, now):
-            yield Stored.of(owner, record)
+def collection_of(namespace: Namespace) -> str:
+    return to_key(_joined(namespace))
 
 
-def oldest_first(items: list[Stored]) -> list[Stored]:
-    """With the items of each namespace together."""
-    namespaces: dict[str, list[Stored]] = {}
-    for item in sorted(items, key=lambda item: (item.body["created_at"], item.body["serial"])):
-        namespaces.setdefault(item.record.collection, []).append(item)
-    return [item for some in namespaces.values() for item in some]
+def namespace_of(collection: str) -> Namespace:
+    return tuple(from_key(collection).split(".")[1:-1])
+
+
+def texts_of(body: Body) -> list[str]:
+    return [text for path in body["fields"] for text in get_text_at_path(body["value"], path) if text.strip()]
 
 
 def packed(vector: Vector) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from langgraph.store.base import MatchCondition
 
+from langchain_memtools import filters
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.graph.owners import Namespace
 
@@ -14,14 +15,19 @@ _EQUALITY = {"$eq": operator.eq, "$ne": operator.ne}
 _ORDER = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
-def fields_test(wanted: Mapping[str, Any]) -> Test:
-    tests = {field: _test(inner) for field, inner in wanted.items()}
-    return lambda value: isinstance(value, dict) and all(test(value.get(field)) for field, test in tests.items())
+def field_tests(wanted: Mapping[str, Any]) -> list[filters.Test]:
+    return [filters.Test(field, _test(inner), _only_match(inner)) for field, inner in wanted.items()]
+
+
+def _only_match(wanted: Any) -> frozenset[Any] | None:
+    """Lets an index look the value up. Not 0 or 1, which LangGraph's filters take as equal to false and true."""
+    return frozenset([wanted]) if isinstance(wanted, str | int | float) and wanted not in (0, 1) else None
 
 
 def _test(wanted: Any) -> Test:
     if isinstance(wanted, dict) and not any(key.startswith("$") for key in wanted):
-        return fields_test(wanted)
+        fields = {field: _test(inner) for field, inner in wanted.items()}
+        return lambda value: isinstance(value, dict) and all(test(value.get(field)) for field, test in fields.items())
     if isinstance(wanted, dict):
         comparisons = [_comparison(name, operand) for name, operand in wanted.items()]
         return lambda value: all(test(value) for test in comparisons)

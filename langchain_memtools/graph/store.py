@@ -19,20 +19,20 @@ from langgraph.store.base import (
     SearchItem,
     SearchOp,
     TTLConfig,
-    get_text_at_path,
     validate_op_namespace,
 )
 
+from langchain_memtools.backends.contract import Vector
 from langchain_memtools.checks import checked_count, checked_number, seconds, to_json
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.filters import plain_json
-from langchain_memtools.graph.items import Body, Stored, items_under, oldest_first, packed, place_of, unpacked
-from langchain_memtools.graph.matching import fields_test, namespace_matches
+from langchain_memtools.graph.items import Body, Stored, packed, place_of, texts_of
+from langchain_memtools.graph.listing import Listing, Vectors
+from langchain_memtools.graph.matching import field_tests, namespace_matches
 from langchain_memtools.graph.owners import Namespace, Owners, UserOf, default_user_of
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Transaction, is_live, read_one
 from langchain_memtools.search.embedder import recorded_in
-from langchain_memtools.search.similarity import from_dots
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore
 
@@ -119,10 +119,7 @@ class GraphStore(BaseStore):
         )
 
     def _embed(self, bodies: list[Body]) -> Steps[None]:
-        texts = [
-            [text for path in body["fields"] for text in get_text_at_path(body["value"], path) if text.strip()]
-            for body in bodies
-        ]
+        texts = [texts_of(body) for body in bodies]
         if distinct := list(dict.fromkeys(itertools.chain(*texts))):
             runtime = self.store.runtime
             embedded = yield from runtime.embedder.documents(runtime.settings(), distinct, lasting=False)
@@ -140,44 +137,48 @@ class GraphStore(BaseStore):
             self._refresh([stored])
         return Item(**stored.item_fields())
 
-    def _under(self, prefix: Namespace) -> list[Stored]:
-        records = self.store.runtime.records
-        owners = self._owners.under(prefix) or {"", *records.users()} - {spaces.STORE}
-        return [item for owner in owners for item in items_under(records, owner, prefix)]
+    def _under(self, prefix: Namespace, filter: dict[str, Any] | None = None) -> Listing:
+        tests, runtime = field_tests(plain_json(filter or {}, "filter")), self.store.runtime
+        owners = self._owners.under(prefix) or {"", *runtime.records.users()} - {spaces.STORE}
+        return Listing(runtime, owners, prefix, tests)
 
     def _search(self, op: SearchOp) -> Steps[list[SearchItem]]:
-        passes, page = fields_test(plain_json(op.filter or {}, "filter")), _page(op)
-        found = [item for item in oldest_first(self._under(op.namespace_prefix)) if passes(item.body["value"])]
-        scores = (yield from self._scores(op.query, found)) if op.query and found else {}
-        places = sorted(range(len(found)), key=lambda place: -scores.get(place, -np.inf))[page]
+        page, listing = _page(op), self._under(op.namespace_prefix, op.filter)
+        places = listing.oldest_first()
+        scores = (yield from self._scores(op.query, listing)) if op.query and len(places) else None
+        if scores is not None:
+            places = places[(-scores[places]).argsort(kind="stable")]
+        found = listing.stored(places[page])
         if op.refresh_ttl:
-            self._refresh([found[place] for place in places])
-        return [SearchItem(**found[place].item_fields(), score=scores.get(place)) for place in places]
+            self._refresh(found)
+        shown = [-np.inf] * len(found) if scores is None else scores[places[page]].tolist()
+        return [
+            SearchItem(**item.item_fields(), score=None if score == -np.inf else score)
+            for item, score in zip(found, shown, strict=True)
+        ]
 
-    def _scores(self, query: str, items: list[Stored]) -> Steps[dict[int, float]]:
-        """The cosine of the closest field, for each place whose item has one."""
+    def _scores(self, query: str, listing: Listing) -> Steps[Vector | None]:
         runtime = self.store.runtime
         recorded = recorded_in(runtime.settings())
         if (model := runtime.embedder.model_for(recorded)) is None:
-            return {}
-        # Items that were put before the store had this model.
-        tag = recorded.tag if recorded else None
-        behind = [item for item in items if item.body["fields"] and item.body.get("model", "") != tag]
-        yield from self._embed([item.body for item in behind])
-        self._rewrite([item for item in behind if item.body.get("vectors")], lambda item: item.record.expires_at)
-        vectors = [(place, vector) for place, item in enumerate(items) for vector in item.body.get("vectors", ())]
+            return None
+        vectors = listing.vectors(recorded.tag) if recorded else []
+        if len(places := listing.lacking(vectors)):  # items that were put before the store had this model
+            behind = listing.stored(places)
+            yield from self._embed([item.body for item in behind])
+            self._rewrite(behind, lambda item: item.record.expires_at)
+            vectors.append(Vectors.of({place: item.body for place, item in zip(places, behind, strict=True)}))
         if not vectors:
-            return {}
-        wanted, matrix = (yield from model.query(query)), unpacked([vector for _, vector in vectors])
-        if len(wanted) != matrix.shape[1]:
+            return None
+        wanted = yield from model.query(query)
+        if any(len(wanted) != some.matrix.shape[1] for some in vectors):
             raise Conflict(f"This store was embedded with {recorded}, but this model gives {len(wanted)} dimensions.")
-        cosines = from_dots(matrix @ wanted, np.linalg.norm(matrix, axis=1), float(np.linalg.norm(wanted)), "cosine")
-        return {vectors[row][0]: float(cosines[row]) for row in cosines.argsort().tolist()}  # the highest comes last
+        return listing.scores(vectors, wanted)
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         conditions = op.match_conditions or ()
         prefix = next((one.path for one in conditions if one.match_type == "prefix"), ())
-        used = {item.namespace for item in self._under(tuple(itertools.takewhile(lambda label: label != "*", prefix)))}
+        used = self._under(tuple(itertools.takewhile(lambda label: label != "*", prefix))).namespaces()
         matching = (namespace for namespace in used if all(namespace_matches(namespace, one) for one in conditions))
         return sorted({namespace[: op.max_depth] for namespace in matching})[_page(op)]
 

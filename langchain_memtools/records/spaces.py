@@ -14,7 +14,7 @@ VIEW = "view"
 SETTING = "setting"
 
 # The spaces that processes keep a copy of, and so must hear about removals from.
-INDEXED = frozenset({MEMORY, MESSAGE, FORGOTTEN})
+INDEXED = frozenset({MEMORY, MESSAGE, FORGOTTEN, GRAPH_ITEM})
 
 # The owner of the store's own settings. No user id has this key.
 STORE = "\x01store"

@@ -17,6 +17,7 @@ class Column:
         self.distinct: list[Any] = []
         self._codes = Growing(np.int32)
         self._code_of: dict[Hashable, int] = {}
+        self._value_bytes = 0
 
     @property
     def codes(self) -> NDArray[np.int32]:
@@ -25,7 +26,7 @@ class Column:
 
     @property
     def nbytes(self) -> int:
-        return self._codes.nbytes + _BYTES_PER_VALUE * len(self.distinct)
+        return self._codes.nbytes + self._value_bytes
 
     def extend(self, values: Iterable[Any]) -> None:
         codes = []
@@ -33,6 +34,7 @@ class Column:
             code = self._code_of.setdefault(value if type(value) is str else identity_of(value), len(self.distinct))
             if code == len(self.distinct):
                 self.distinct.append(value)
+                self._value_bytes += _BYTES_PER_VALUE + len(str(value))
             codes.append(code)
         self._codes.extend(codes)
 

@@ -32,6 +32,7 @@ class Index:
         self.bodies: list[str] = []
         self.changed_at = 0  # the rev at which the rows last changed
         self.derived: Any = None  # what a search has worked out from the rows, and keeps for the next
+        self.derived_bytes = 0
         self._ids: list[str] = []
         self._revs = Growing(np.int64)
         self._expiries = Growing(np.float64)  # inf for a row that stays, -inf for a dead one
@@ -53,8 +54,8 @@ class Index:
     @property
     def nbytes(self) -> int:
         parts = [self.keywords, self.collections, self._revs, self._expiries, self._norms, *self._columns.values()]
-        vectors = self._vectors.nbytes if self._vectors else 0
-        return sum(part.nbytes for part in parts) + vectors + self._text_bytes + 4096  # type: ignore[attr-defined]
+        others = (self._vectors.nbytes if self._vectors else 0) + self._text_bytes + self.derived_bytes
+        return sum(part.nbytes for part in parts) + others + 4096  # type: ignore[attr-defined]
 
     @property
     def mostly_dead(self) -> bool:
