@@ -294,3 +294,10 @@ def test_an_agent_answers_though_its_mcp_server_does_not_work(api, caplog):
     program = with_tools(node("mcpClientTool", "Shop", 1.2, endpointUrl=f"{api.url}/?status=500"))
     assert "The MCP server could not be used" in use_tool(program, "Shop", {})
     assert "The tools of Shop are unavailable" in caplog.text
+
+
+def test_an_mcp_server_left_to_fill_in_fails_only_when_it_is_called(caplog):
+    program = with_tools(node("mcpClientTool", "Shop"))
+    assert list(tools_of(program)) == ["Shop"]
+    assert "Fill in shop()" in caplog.text
+    assert "Fill in shop()" in use_tool(program, "Shop", {})

@@ -89,7 +89,7 @@ def mcp_tools(
     try:
         server = connect()
         listed = server.ask(_list_tools)
-    except MemtoolsError as error:
+    except (MemtoolsError, NotImplementedError) as error:
         reason = f"The tools of {name} are unavailable. {error}"
         logger.warning("%s", reason)
 
