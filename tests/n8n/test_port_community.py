@@ -27,6 +27,7 @@ def test_the_pgvector_store_tool_becomes_the_five_tools(store):
     ]
     program = load(export(agent(*tools)))
     assert ruff_complaints(program.ported.code) == ""
+    assert program.ported.code.count("N8nVectorStore(") == 1
     names = ["remember", "recall", "forget", "forget_similar", "lookup"]
     assert list(tools_of(program, store)) == [f"{name}_my_faq" for name in names]
     for content in ("we open at nine", "we close at five"):

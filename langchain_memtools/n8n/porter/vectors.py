@@ -4,9 +4,9 @@ import re
 
 from langchain_memtools.n8n.porter import expressions, models
 from langchain_memtools.n8n.porter.arguments import Argument
-from langchain_memtools.n8n.porter.program import Function, Program
+from langchain_memtools.n8n.porter.program import Function, Program, label
 from langchain_memtools.n8n.porter.scope import Scope
-from langchain_memtools.n8n.porter.source import call, mapping, quoted
+from langchain_memtools.n8n.porter.source import call, mapping, quoted, snake_case
 from langchain_memtools.n8n.porter.syntax import Untranslatable
 from langchain_memtools.n8n.porter.workflow import Node
 
@@ -76,7 +76,6 @@ def _vector_store(program: Program, node: Node) -> Function:
 def _write_vector_store(scope: Scope) -> Function:
     node, program = scope.node, scope.program
     embeddings = models.embeddings(program, node)
-    name = program.name_for(node)
 
     def text(path: str, default: str | None = None) -> str | None:
         value = node.get(path) or default
@@ -97,13 +96,15 @@ def _write_vector_store(scope: Scope) -> Function:
         metric = node.choice("distanceMetric")
     else:
         task = f"return this {node.kind} node as a LangChain vector store on {embeddings}"
-        return program.stub(node, name, "VectorStore", task)
+        return program.stub(node, program.name_for(node), "VectorStore", task)
     renamed = [(quoted(role), column) for role, column in columns.items() if column]
     settings["columns"] = mapping(renamed) if renamed else None
     settings["metric"] = quoted(_METRICS[metric]) if metric in _METRICS else None
     program.ported(node, "n8n's own vector table")
     body = f"return {call('N8nVectorStore', program.database_url(node, 'Postgres'), embeddings, **settings)}"
-    return program.function(name, "VectorStore", body, cached=True)
+    # The PGVector Store Tool has a node for each operation, all on one collection.
+    wanted = f"{snake_case(node.choice('collection')) or 'knowledge'}_vectors" if "layout" in settings else label(node)
+    return program.once(body, lambda: program.function(program.name(wanted), "VectorStore", body, cached=True))
 
 
 def store_tool_name(node: Node) -> str:
