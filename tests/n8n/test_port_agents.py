@@ -96,6 +96,7 @@ def test_an_item_with_no_usable_key_is_refused(item):
         (memory(version=1), "one constant, so all users share"),
         (memory("={{ $now.toISODate() }}"), "all users share"),
         (memory("={{ $json.user ?? 'guest' }}"), 'all share the key "guest"'),
+        (memory("={{ $json.isGroup ? 'group' : $json.user }}"), 'all share the key "group"'),
         (memory("={{ $json.body.message }}"), "the message's text"),
         (memory("={{ $execution.id }}"), "new on every run"),
     ],
@@ -228,3 +229,27 @@ def test_run_is_the_agent_with_memory_and_each_other_has_its_own_function():
     model = ScriptedModel(["Short."])
     assert program.run_summarise(ITEM, model=model) == {"output": "Short."}
     assert model.requests[0][0].text == "Sum up."
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["$json.user ? $json.user : 'guest'", "$if($json.user, $json.user, 'guest')", "$ifEmpty($json.user, 'guest')"],
+)
+def test_a_constant_default_key_does_not_mix_sessions_however_it_is_written(key, store):
+    program = load(export(agent(memory(f"={{{{ {key} }}}}"))))
+    ask(program, {"chatInput": "My secret", "sessionId": "ann"}, store)
+    assert ask(program, {"chatInput": "Hello", "sessionId": "bob"}, store) == ["Hello"]
+
+
+def test_a_number_that_the_item_lacks_is_the_nodes_default(store):
+    limits = {"maxIterations": "={{ $json.steps }}"}
+    program = load(export(agent(memory(contextWindowLength="={{ $json.window }}"), options=limits)))
+    for _ in range(7):
+        sent = ask(program, store=store)
+    assert len(sent) <= 11
+    assert len(ask(program, {**ITEM, "window": "1"}, store)) <= 3
+
+
+def test_an_agent_fed_by_another_is_not_told_that_it_is_unported():
+    program = load(export(agent(agent(name="Writer"), name="Editor")))
+    assert 'Editor: its item comes from "Writer": pass what that node gave' in hazards(program)

@@ -156,7 +156,7 @@ def _note_differences(scope: Scope) -> None:
         program.hazard(node, "maxTokensFromMemory is not carried over; add tokens= to the Window")
     for feeder in node.feeders():
         if not feeder.is_trigger and not feeder.passes_items_on:
-            program.hazard(node, f'its item comes from "{feeder.name}", which is not ported: pass what that node gave')
+            program.hazard(node, f'its item comes from "{feeder.name}": pass what that node gave')
     if node.disabled:
         program.hazard(node, "is disabled in n8n")
     if not node.parameters and not any(each.parameters for each in program.workflow.nodes.values()):

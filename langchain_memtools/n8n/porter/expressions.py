@@ -71,7 +71,7 @@ def numeric(scope: Scope, path: str, default: float | None = None) -> int | floa
         return None
     code = value(scope, parameter, path.rpartition(".")[2])
     if names_in(code.source) and code.constant_text is None:
-        return Code(code.as_number, "number")
+        return Code(code.as_number if default is None else call("n8n.number_or", code.source, repr(default)), "number")
     fixed = number(code.constant_text or code.source)
     return fixed if abs(fixed) < 1e15 else default
 

@@ -23,6 +23,7 @@ from langchain_memtools.n8n.porter.syntax import (
 )
 
 MAX_LENGTH = 5_000
+_NO_KEY = ("None", '""')
 _CONSTANT_KINDS: dict[type, Kind] = {bool: "boolean", int: "number", float: "number", list: "list"}
 
 
@@ -59,8 +60,9 @@ class Translator:
             case "unary_expression" if source_of(child(tree, "operator")) == "!":
                 return Code(f"not {self.value(child(tree, 'argument')).operand}", "boolean", is_compound=True)
             case "ternary_expression":
-                test, yes, no = (self.value(child(tree, each)) for each in ("condition", "consequence", "alternative"))
-                return yes if yes == no else _either(f"{yes.operand} if {test.operand} else {no.operand}", yes, no)
+                return self._choice(
+                    *(self.value(child(tree, at)) for at in ("condition", "consequence", "alternative"))
+                )
             case "array":
                 return Code(listed(self.value(entry).source for entry in children(tree)), "list")
             case "object":
@@ -136,6 +138,11 @@ class Translator:
         function, arguments = child(tree, "function"), children(child(tree, "arguments"))
         if child(tree, "arguments").type != "arguments":
             raise Untranslatable
+        match source_of(function), arguments:
+            case "$if", [_, _, _]:
+                return self._choice(*map(self.value, arguments))
+            case "$ifEmpty", [first, second]:
+                return self._fallback(self.value(first), "||", self.value(second))
         if source_of(function) in library.FUNCTIONS:
             return library.function(self.scope, source_of(function), [self.value(each) for each in arguments])
         method, owner = _fixed_key(function), child(function, "object")
@@ -180,6 +187,8 @@ class Translator:
             case "+" if kinds != {"number"}:
                 return Code(call("n8n.add", left.source, right.source))
             case "+" | "-" | "*" | "/" if "date" not in kinds and self.scope.purpose != "key":
+                if operator == "/" and not re.fullmatch(r"[1-9][\d.]*", right.source):
+                    return Code(call("n8n.divide", left.as_number, right.as_number), "number")
                 return Code(f"{left.as_number} {operator} {right.as_number}", "number", is_compound=True)
             case "<" | "<=" | ">" | ">=" if "number" in kinds:
                 return _test(f"{left.as_number} {operator} {right.as_number}")
@@ -187,8 +196,21 @@ class Translator:
                 return _equality(left, operator, right)
         raise Untranslatable
 
+    def _is_common_key(self, value: Code) -> bool:
+        return self.scope.purpose == "key" and value.source not in _NO_KEY and "item" not in names_in(value.source)
+
+    def _choice(self, test: Code, yes: Code, no: Code) -> Code:
+        if yes == no:
+            return yes
+        if test == yes:
+            return self._fallback(yes, "||", no)
+        for branch in filter(self._is_common_key, (yes, no)):
+            warning = f"callers who take one branch of its condition all share the key {branch.source}"
+            self.scope.program.hazard(self.scope.node, warning)
+        return _either(f"{yes.operand} if {test.operand} else {no.operand}", yes, no)
+
     def _fallback(self, left: Code, operator: str, right: Code) -> Code:
-        if self.scope.purpose == "key" and right.source != "None" and "item" not in names_in(right.source):
+        if self._is_common_key(right):
             warning = f"callers with neither the key's field nor a sessionId all share the key {right.source}"
             self.scope.program.hazard(self.scope.node, warning)
             right = Code(f'n8n.get(item, "sessionId") or {right.operand}', is_compound=True)

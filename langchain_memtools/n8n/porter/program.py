@@ -26,7 +26,6 @@ from langchain_memtools.n8n.porter.workflow import Node, Workflow
 
 # Everything that a program may use; ruff drops the rest. The split suits projects that sort this package either way.
 _IMPORTS = """
-import math
 import os
 from datetime import UTC, timedelta
 from functools import cache

@@ -70,7 +70,9 @@ def _constant(scope: Scope, name: str, value: Any) -> Code:
 
 
 def _warn_of(scope: Scope, name: str) -> None:
-    scope.program.hazard(scope.node, f'reads the node "{name}", which is not ported: pass its output in item["$nodes"]')
+    scope.program.hazard(
+        scope.node, f'reads the node "{name}", which run() does not call: pass its output in item["$nodes"]'
+    )
 
 
 def _set_by(node: Node, name: str) -> Any:

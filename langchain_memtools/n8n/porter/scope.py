@@ -44,6 +44,10 @@ class Code:
         return self.operand if self.kind == "number" else f"n8n.number({self.source})"
 
     @property
+    def as_index(self) -> str:
+        return self.source if self.source.removeprefix("-").isdecimal() else f"n8n.index({self.source})"
+
+    @property
     def as_list(self) -> str:
         return self.operand if self.kind == "list" else f"n8n.entries({self.source})"
 

@@ -75,6 +75,33 @@ def number(value: Any) -> int | float:
     return int(result) if result.is_integer() else result
 
 
+def number_or(value: Any, default: float) -> float:
+    """A numeric setting, or `default` if the value is not a number."""
+    return number(value) if value != "" and math.isfinite(number(value)) else default
+
+
+def floor(value: float) -> float:
+    return math.floor(value) if math.isfinite(value) else value
+
+
+def ceil(value: float) -> float:
+    return -floor(-value)
+
+
+def divide(left: float, right: float) -> float:
+    return left / right if right else left * math.inf
+
+
+def index(value: Any) -> int:
+    """A bound of `slice` or `substring`."""
+    return int(number_or(value, 0))
+
+
+def includes(whole: Any, part: Any) -> bool:
+    """`whole?.includes(part)`, of a list or a text."""
+    return part in whole if isinstance(whole, list) else part is not None and text(part) in text(whole)
+
+
 def parse_int(value: Any) -> int | None:
     found = re.match(r"\s*[-+]?\d+", text(value))
     return int(found[0]) if found else None
