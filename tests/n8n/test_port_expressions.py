@@ -50,6 +50,7 @@ def prompted(prompt, *inputs, **fields):
         ("JSON.stringify($json.order.lines[0])", '{"sku":"tea","price":2.5}'),
         ("JSON.stringify({a: {b: $json.n}}, null, 1)", '{\n "a": {\n  "b": 3\n }\n}'),
         ("Array.isArray($json.order.lines) && Object.keys($json.order).join()", "lines"),
+        ("JSON.stringify({n: Number($json.name), s: 'NaN'})", '{"n":null,"s":"NaN"}'),
         ("JSON.parse('[7]')[0]", "7"),
         ("parseInt('12px') || 1", "12"),
         ("[Math.round(2.5), Math.floor(-2.5), Math.ceil(2.5), $json.n / 2].join()", "3,-3,3,1.5"),

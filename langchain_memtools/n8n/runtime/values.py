@@ -48,8 +48,8 @@ def text(value: Any) -> str:
         return value
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds")
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
-        return str(int(value))
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e21 else json.dumps(value)
     return to_json(value)
 
 
@@ -140,13 +140,9 @@ def comma_list(value: Any) -> list[str]:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """`JSON.stringify(value, null, indent)`"""
-    return json.dumps(
-        value,
-        ensure_ascii=False,
-        indent=indent,
-        separators=None if indent else (",", ":"),
-        default=lambda other: text(other) if isinstance(other, datetime) else str(other),
-    )
+    written = json.dumps(value, default=lambda other: text(other) if isinstance(other, datetime) else str(other))
+    finite = json.loads(written, parse_constant=lambda _: None)  # JSON has no NaN
+    return json.dumps(finite, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
 
 
 def from_json(value: Any) -> Any:
