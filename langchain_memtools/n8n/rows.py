@@ -32,7 +32,11 @@ _N8N_TYPES: dict[str, type[BaseMessage]] = {
     "function": FunctionMessage,
     "generic": ChatMessage,
 }
-_TYPES = {**_N8N_TYPES, "chat": ChatMessage, **{f"{kind.__name__}Chunk": kind for kind in _N8N_TYPES.values()}}
+_TYPES: dict[str, type[BaseMessage]] = {
+    **_N8N_TYPES,
+    "chat": ChatMessage,
+    **{f"{kind.__name__}Chunk": kind for kind in _N8N_TYPES.values()},
+}
 _NOT_IN_JSONB = re.compile("[\x00\ud800-\udfff]")
 _EXACT = "memtools_exact"
 
