@@ -50,4 +50,4 @@ def were_forgotten(runtime: Runtime, user: str, head: Head, said: Sequence[tuple
 
     if not said or spaces.MEMORY not in head.removals:
         return [False] * len(said)
-    return runtime.indexes.use(runtime.backend(0), user, spaces.FORGOTTEN, head._replace(model=""), check)
+    return runtime.indexes.use(runtime.backend(0), user, spaces.FORGOTTEN, head, check)

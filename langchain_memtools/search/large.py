@@ -17,7 +17,7 @@ from langchain_memtools.search.similarity import from_distances
 from langchain_memtools.steps import Steps, done
 
 Rows = NDArray[np.int64]
-_LEAST_NEIGHBOURS = 100
+_LEAST_NEIGHBOURS = 30
 _MOST_NEIGHBOURS = 1000  # pgvector's limit on hnsw.ef_search
 
 
@@ -54,7 +54,7 @@ def candidates(
         count = max(_LEAST_NEIGHBOURS, 3 * k * len(index) // selected)
         if count <= _MOST_NEIGHBOURS:
             by_words = np.zeros(0, np.int64)
-            if words is not None and len(matched := words.nonzero()[0]):
+            if words is not None and len(matched := (words > 0).nonzero()[0]):
                 by_words = matched[best(words[matched], 2 * k)]
             found = engine.nearest(index.user, index.space, query, count, index.revs[by_words])
             if found is None:

@@ -17,6 +17,7 @@ from langchain_memtools.search.message_words import Matcher
 from langchain_memtools.search.sketch import Sketch
 
 _FACTS = {"seq": np.int64, "position": np.int64, "at": np.float64, "from_user": bool, "traits": np.int64}
+_BYTES_PER_ROW = 300  # at most, with the timeline and the sketch
 _DEAD = '["",0,0,0,null,false,0]'
 _AROUND = np.arange(-2, 3)
 
@@ -58,6 +59,7 @@ class MessageEntries:
         index.derived = entries
         if bodies := index.bodies[len(entries._speakers.codes) :]:
             entries._add(json.loads(f"[{','.join(body or _DEAD for body in bodies)}]"))
+            index.derived_bytes = _BYTES_PER_ROW * len(index)
         return entries
 
     def _add(self, parsed: list[list[Any]]) -> None:

@@ -115,7 +115,7 @@ def _best_entries(
 
 def _shortlist(index: Index, entries: MessageEntries, terms: list[int], vector: Vector | None, count: int) -> Integers:
     words = index.keywords.scores(terms, index.live(time.time()))
-    matched = words.nonzero()[0]
+    matched = (words > 0).nonzero()[0]
     by_words = matched[large.best(words[matched], count)]
     if vector is None or (vectors := index.vectors_like(vector)) is None:
         return by_words
@@ -134,6 +134,6 @@ def _from_database(
     similarities[rows] = values
     if not quick:
         return (chosen := entries.all(index)), similarities.take(chosen.rows)
-    matched = words.nonzero()[0]
+    matched = (words > 0).nonzero()[0]
     best = [rows[large.best(values, _SHORTLISTED)], matched[large.best(words[matched], _SHORTLISTED)]]
     return (chosen := entries.around(index, np.concatenate(best))), similarities.take(chosen.rows)

@@ -19,7 +19,10 @@ from langchain_memtools.backends.sql.schema import add_vectors_statement
 from langchain_memtools.errors import Unavailable
 
 _OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
-_MOST_INDEXED = {"vector": 2000, "halfvec": 4000}  # pgvector's limits on dimensions
+_MOST_INDEXED = 4000  # pgvector's limit on dimensions
+# With pgvector's defaults (16, 64 and 40), the benchmark's searches find two thirds of the true neighbours.
+_GRAPH = "m = 32, ef_construction = 128"
+_EFFORT = 110
 _INDEX_CHECK_SECONDS = 5
 _PACKED = "string_agg(int8send(rev), ''), string_agg(float8send(coalesce(distance, 'NaN')), '')"
 
@@ -109,14 +112,17 @@ class PgVector:
         sql = f"SELECT {_PACKED} FROM ({self._distances(metric, where)}) AS scored"
         return _unpacked(self._db.rows(sql, (user, space, self.encode(query), *more))[0])
 
-    def _index_parts(self, user: str, space: str, dimensions: int) -> tuple[str, str, str] | None:
-        """The index's name, type and condition. They name the user by a digest, which keeps ids out of the catalog."""
-        kind = next((kind for kind, most in _MOST_INDEXED.items() if dimensions <= most), None)
+    def _index_parts(self, user: str, space: str, dimensions: int) -> tuple[str, str] | None:
+        """The index's name and condition. They name the user by a digest, which keeps ids out of the catalog."""
         digest = _digest(user)
         condition = (
             f"md5(user_id) = '{digest}' AND space = '{space}' AND {self._home}.vector_dims(embedding) = {dimensions}"
         )
-        return (f"memtools_{digest}_{space}_{dimensions}", kind, condition) if kind else None
+        return (f"memtools_{digest}_{space}_{dimensions}", condition) if dimensions <= _MOST_INDEXED else None
+
+    def _indexed(self, vector: str, dimensions: int) -> str:
+        """Unit length at half precision: half the pages to read, and the candidates are scored again exactly."""
+        return f"({self._home}.l2_normalize({vector})::{self._home}.halfvec({dimensions}))"
 
     def _indexes(self, prefix: str) -> list[Row]:
         """(quoted name, is valid) of the table's indexes whose names start so."""
@@ -139,18 +145,21 @@ class PgVector:
         parts = self._index_parts(user, space, len(query))
         if parts is None or not self._is_indexed(parts[0]):
             return None
-        vector, typed = f"{self._home}.vector", f"{self._home}.{parts[1]}({len(query)})"
-        cosine = f"OPERATOR({self._home}.<=>)"
-        # The setting lasts for this statement only. Taking the limit from it makes sure that it is set first.
+        wanted = f"$3::{self._home}.vector"
+        closeness = f" OPERATOR({self._home}.<#>) ".join(
+            self._indexed(one, len(query)) for one in ("embedding", wanted)
+        )
+        # The setting lasts for this statement only. Working the limit out from it makes sure that it is set first.
         # `user_id || ''` keeps the check on the user while hiding the other indexes from the planner.
         sql = (
             f"SELECT {_PACKED} FROM ("
-            f"(SELECT rev, embedding {cosine} $3::{vector} AS distance FROM {self._records} "
-            f"WHERE {parts[2]} AND user_id || '' = $1 ORDER BY embedding::{typed} {cosine} $3::{vector}::{typed} "
-            "LIMIT (SELECT set_config('hnsw.ef_search', $5, true)::int)) "
+            f"(SELECT rev, embedding OPERATOR({self._home}.<=>) {wanted} AS distance FROM {self._records} "
+            f"WHERE {parts[1]} AND user_id || '' = $1 ORDER BY {closeness} "
+            "LIMIT (SELECT least($5, set_config('hnsw.ef_search', $6, true)::int))) "
             f"UNION ALL {self._distances('cosine', 'rev <> 0 AND rev = ANY($4::bigint[])')}) AS scored"
         )
-        return _unpacked(self._db.rows(sql, (user, space, self.encode(query), _integers(also), str(count)))[0])
+        params = (user, space, self.encode(query), _integers(also), count, str(max(count, _EFFORT)))
+        return _unpacked(self._db.rows(sql, params)[0])
 
     def _owns_table(self) -> bool:
         sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"
@@ -160,13 +169,13 @@ class PgVector:
         parts = self._index_parts(user, space, dimensions)
         if parts is None:
             return
-        name, kind, condition = parts
+        name, condition = parts
         existing = self._indexes(name)
         if any(valid for _, valid in existing):
             return
         create = (
             f"CREATE INDEX CONCURRENTLY {name} ON {self._records} USING hnsw "
-            f"((embedding::{self._home}.{kind}({dimensions})) {self._home}.{kind}_cosine_ops) WHERE {condition}"
+            f"({self._indexed('embedding', dimensions)} {self._home}.halfvec_ip_ops) WITH ({_GRAPH}) WHERE {condition}"
         )
         if not self._owns_table():
             raise Unavailable(f"Search stays exact, and slower, until the table's owner runs: {create}")

@@ -58,6 +58,7 @@ class PostgresLink:
         self.direct = self.rows("SELECT pg_backend_pid()")[0][0] == connection.info.backend_pid
         if self.direct:
             connection.prepare_threshold = 1
+            self.rows("SET plan_cache_mode = force_generic_plan")  # planning costs more than these statements do
 
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         cursor = self._cursor.execute(sql, params, binary=True)
