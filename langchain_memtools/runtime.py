@@ -54,6 +54,7 @@ class Runtime(ForkAware):
         self.indexes = IndexCache(options.cache_bytes)
         self.embedder = Embedder(self, options.embeddings)
         self.on_use: Callable[[], None] = lambda: None
+        self.unconfirmed: dict[int, str] = {}  # the turn id of each batch of messages whose save went unanswered
         self._settings = Settings()
         self._ready: set[int] = set()
         self._closed = False

@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from integration_tests.contract.support import everything_in, ids, texts
-from langchain_memtools import InvalidInput, MemoryStore, NotFound, Summary, Window
+from langchain_memtools import InvalidInput, MemoryStore, NotFound, Summary, Unavailable, Window
 from testkit.models import ScriptedModel
 
 
@@ -216,3 +216,24 @@ def test_messages_are_not_embedded_when_indexing_is_off(open_store):
     assert store.jobs.list() == []
     store.flush()
     assert store.user("ann").recall_messages("hello") == []
+
+
+def test_the_same_message_objects_can_be_said_again(ann):
+    said = [HumanMessage("ping"), AIMessage("pong")]
+    for _ in range(2):
+        ann.session("s").add_messages(said)
+    assert ann.session("s").transcript() == said * 2
+
+
+def test_a_save_whose_answer_was_lost_can_be_repeated(store, ann, monkeypatch):
+    sessions, said = store.runtime.sessions, [HumanMessage("ping"), AIMessage("pong")]
+
+    def unanswered(*args, append=sessions.append):
+        append(*args)
+        raise Unavailable("no answer")
+
+    with monkeypatch.context() as patched, pytest.raises(Unavailable):
+        patched.setattr(sessions, "append", unanswered)
+        ann.session("s").add_messages(said)
+    ann.session("s").add_messages(said)
+    assert ann.session("s").transcript() == said

@@ -130,6 +130,11 @@ def decode(body: str) -> BaseMessage:
     return _CLASSES[fields["type"]](**fields)
 
 
+def has_chosen_id(message: BaseMessage) -> bool:
+    """LangChain makes up an id for each new object, which says nothing about whether it is being said again."""
+    return bool(message.id) and not str(message.id).startswith("lc_")
+
+
 def is_from_user(body: str) -> bool:
     return body.startswith(_USER_PREFIX)
 

@@ -1,12 +1,14 @@
 """Saving to a conversation and deleting from it, with the jobs that each write calls for."""
 
 import hashlib
+import secrets
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from langchain_memtools.backends.contract import Append, Draft, JobRequest
 from langchain_memtools.checks import to_json
+from langchain_memtools.errors import Unavailable
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import read_one
 from langchain_memtools.runtime import Runtime
@@ -18,6 +20,7 @@ from langchain_memtools.steps import Steps, done
 THREADS = "\x01threads"  # the collection of memberships that names a user's checkpointer threads
 GUESTS = "\x01guests"  # the one that names who else has spoken in the user's conversations
 NOBODY = "\x01nobody"  # stands for the owner of a group conversation
+_MOST_UNCONFIRMED = 100_000
 
 
 def digest(*parts: object) -> str:
@@ -74,6 +77,18 @@ class Writer(NamedTuple):
         new_turns = 0 if rewrites else len(from_user)
         batch = Append(turn_id, drafts, new_turns, now if at is None else at, author, now, expires_at, jobs, complete)
         runtime.sessions.append(self.user, self.session, batch)
+
+    def append_anew(self, drafts: Sequence[Draft], at: float | None, author: str | None) -> None:
+        """Appends a whole batch. If the last try at the same one may have been stored, it takes that one's place."""
+        unconfirmed = self.runtime.unconfirmed
+        batch = hash((self.user, self.session, *drafts, at, author))
+        turn_id = unconfirmed.pop(batch, None) or secrets.token_hex(9)
+        try:
+            self.append(turn_id, drafts, at, author, complete=True)
+        except Unavailable:
+            if len(unconfirmed) < _MOST_UNCONFIRMED:
+                unconfirmed[batch] = turn_id
+            raise
 
     def remove(self, seqs: Sequence[int]) -> None:
         self.runtime.check_writable()

@@ -12,7 +12,7 @@ from langchain_memtools import limits
 from langchain_memtools.backends.contract import Draft, MessageRow, SessionRow
 from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime, to_json
 from langchain_memtools.errors import InvalidInput, NotFound
-from langchain_memtools.sessions.codec import as_messages, decode, encode
+from langchain_memtools.sessions.codec import as_messages, decode, encode, has_chosen_id
 from langchain_memtools.sessions.reconcile import stored_count
 from langchain_memtools.sessions.stored import StoredConversation, public_id, state_of
 from langchain_memtools.sessions.strategies import Everything, Selective, Strategy, Window, checked_strategy
@@ -85,7 +85,8 @@ class Session:
         """Appends the messages, all or none, and next to each other.
 
         `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
-        again saves nothing twice if it has the same `key`, or the same messages and each of them has an id.
+        again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
+        first call raised `Unavailable`.
         """
         self.writer.runtime.check_writable()
         listed = as_messages(messages)
@@ -95,14 +96,14 @@ class Session:
         drafts = [Draft(str(place), encode(message, extracts)) for place, message in enumerate(listed)]
         when = None if at is None else timestamp(at, "at")
         by = None if author is None else key_of(author, "author")
+        if not drafts:
+            return
         if key is not None:
-            turn_id = digest(checked_id(key, "key"))
-        elif all(message.id for message in listed):
-            turn_id = digest(drafts, when, by)
+            self.writer.append(digest(checked_id(key, "key")), drafts, when, by, complete=True)
+        elif all(map(has_chosen_id, listed)):
+            self.writer.append(digest(drafts, when, by), drafts, when, by, complete=True)
         else:
-            turn_id = secrets.token_hex(9)
-        if drafts:
-            self.writer.append(turn_id, drafts, when, by, complete=True)
+            self.writer.append_anew(drafts, when, by)
 
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
