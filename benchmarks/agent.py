@@ -55,6 +55,22 @@ class Field:
         sql = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables"
         return {name: connection.execute(sql).fetchall()[0][0] for name, connection in self._connections.items()}
 
+    def value_bytes(self) -> dict[str, int]:
+        """The values in every row, before compression, with no page overhead and no indexes."""
+        sizes = {"text": "octet_length({})", "bytea": "octet_length({})", "jsonb": "octet_length({}::text)"}
+        listing = (
+            "SELECT table_name, column_name, udt_name FROM information_schema.columns WHERE table_schema = 'public'"
+        )
+        return {
+            name: sum(
+                connection.execute(
+                    f"SELECT coalesce(sum({sizes.get(kind, 'pg_column_size({})').format(column)}), 0) FROM {table}"
+                ).fetchall()[0][0]
+                for table, column, kind in connection.execute(listing).fetchall()
+            )
+            for name, connection in self._connections.items()
+        }
+
     def skip(self, turns: int) -> None:
         """Stores earlier turns without playing them."""
         for user in self.users:
@@ -108,14 +124,16 @@ def run(bench: Bench) -> Result:
         added[10] = field.added_ms(5, 12)
     with bench.case() as case:
         turn, field = bench.size(100, 16), Field(case, bench.size(4, 1))
-        before = field.stored_bytes()
+        measures = {"on disk": field.stored_bytes, "as values": field.value_bytes}
+        before = {how: measure() for how, measure in measures.items()}
         field.play(turn - 5)
         added[turn] = field.added_ms(9, turn + 4)
         each = len(field.users) * _MEGABYTE
-        grown = {name: (size - before[name]) / each for name, size in field.stored_bytes().items()}
-        stored = Comparison(
-            f"Stored for {turn + 4} turns", grown[OURS], PEER, grown[PEER], 30, field.text_bytes / each, "MB"
-        )
+        stored = []
+        for how, measure in measures.items():
+            grown = {name: (size - before[how][name]) / each for name, size in measure().items()}
+            work = f"Stored for {turn + 4} turns, {how}"
+            stored.append(Comparison(work, grown[OURS], PEER, grown[PEER], 30, field.text_bytes / each, "MB"))
     for turn, timed in bench.size([(1000, 21), (5000, 9)], [(40, 3)]):
         with bench.case() as case:
             field = Field(case, 1)
@@ -136,5 +154,6 @@ def run(bench: Bench) -> Result:
         "every turn finds new messages in the index."
     )
     return Result(
-        [*comparisons, stored], [Table("What memory adds to a turn (p50 ms)", ["Turn", "Messages", *names], rows, note)]
+        [*comparisons, *stored],
+        [Table("What memory adds to a turn (p50 ms)", ["Turn", "Messages", *names], rows, note)],
     )

@@ -190,7 +190,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _call_model(self, request: ModelRequest[Any], handler: Any) -> Steps[ExtendedModelResponse[Any]]:
         state: Any = request.state
-        turn, iterations = state["memtools_turn"], state["memtools_iterations"]
+        turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
         saved = live_messages(state["messages"], turn)
         yield from self._save(turn, saved, settled=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
@@ -210,13 +210,13 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         closing = self._limit is not None and iterations >= self._limit
         request = request.override(**changes)
         response = yield from call(handler, handler, closing_request(request) if closing else request)
-        update: dict[str, Any] = {"memtools_iterations": iterations + 1}
+        update: dict[str, Any] = {"memtools_iterations": iterations + 1} if self._limit else {}
         if closing:
             response = closing_response(response)
             update |= {"stop_reason": "max_iterations", "jump_to": "end"}
         response = replace(response, result=with_unused_ids(response.result, state["messages"]))
         yield from self._save(turn, [*saved, *response.result], settled=False)
-        return ExtendedModelResponse(response, Command(update=update))
+        return ExtendedModelResponse(response, Command(update=update) if update else None)
 
     def _call_tool(self, request: ToolCallRequest, handler: Any) -> Steps[ToolMessage | Command[Any]]:
         turn = request.state["memtools_turn"]

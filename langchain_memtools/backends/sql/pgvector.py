@@ -24,6 +24,7 @@ _MOST_INDEXED = 4000  # pgvector's limit on dimensions
 _GRAPH = "m = 32, ef_construction = 128"
 _EFFORT = 110
 _INDEX_CHECK_SECONDS = 5
+_BY_REVS = "rev <> 0 AND rev = ANY($4::bigint[]) ORDER BY rev"  # the order steers the planner to the index on rev
 _PACKED = "string_agg(int8send(rev), ''), string_agg(float8send(coalesce(distance, 'NaN')), '')"
 
 
@@ -108,7 +109,7 @@ class PgVector:
     def exact(
         self, user: str, space: str, revs: Revs | None, query: Vector, metric: Metric
     ) -> tuple[Revs, NDArray[np.float64]]:
-        where, more = ("true", ()) if revs is None else ("rev <> 0 AND rev = ANY($4::bigint[])", (_integers(revs),))
+        where, more = ("true", ()) if revs is None else (_BY_REVS, (_integers(revs),))
         sql = f"SELECT {_PACKED} FROM ({self._distances(metric, where)}) AS scored"
         return _unpacked(self._db.rows(sql, (user, space, self.encode(query), *more))[0])
 
@@ -156,7 +157,7 @@ class PgVector:
             f"(SELECT rev, embedding OPERATOR({self._home}.<=>) {wanted} AS distance FROM {self._records} "
             f"WHERE {parts[1]} AND user_id || '' = $1 ORDER BY {closeness} "
             "LIMIT (SELECT least($5, set_config('hnsw.ef_search', $6, true)::int))) "
-            f"UNION ALL {self._distances('cosine', 'rev <> 0 AND rev = ANY($4::bigint[])')}) AS scored"
+            f"UNION ALL ({self._distances('cosine', _BY_REVS)})) AS scored"
         )
         params = (user, space, self.encode(query), _integers(also), count, str(max(count, _EFFORT)))
         return _unpacked(self._db.rows(sql, params)[0])

@@ -13,6 +13,9 @@ from langchain_memtools.backends.sql.schema import create_statements
 from langchain_memtools.backends.sql.sessions import SqlSessions
 from langchain_memtools.errors import NotFound
 
+# A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
+_TUNING = ("enable_seqscan = off", "jit = off")
+
 
 class PostgresTables:
     def __init__(self, db: PostgresDatabase, dialect: Dialect, read_only: bool) -> None:
@@ -82,7 +85,7 @@ class PostgresSessions(SqlSessions):
 
 
 def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float) -> Backend:
-    db = PostgresDatabase(url, timeout)
+    db = PostgresDatabase(url, timeout, _TUNING)
     dialect = postgres_dialect(schema)
     queue = SqlQueue(db, dialect)
     vectors = PgVector(db, dialect)

@@ -50,7 +50,7 @@ class _PatientConnection(psycopg.Connection[Row]):
 
 
 class PostgresLink:
-    def __init__(self, connection: _PatientConnection) -> None:
+    def __init__(self, connection: _PatientConnection, tuning: Sequence[str]) -> None:
         self.connection = connection
         connection.adapters.register_dumper(bytes, _BinaryValue)
         self._cursor = psycopg.RawCursor(connection)
@@ -58,7 +58,8 @@ class PostgresLink:
         self.direct = self.rows("SELECT pg_backend_pid()")[0][0] == connection.info.backend_pid
         if self.direct:
             connection.prepare_threshold = 1
-            self.rows("SET plan_cache_mode = force_generic_plan")  # planning costs more than these statements do
+            for setting in tuning:
+                self.rows(f"SET {setting}")
 
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         cursor = self._cursor.execute(sql, params, binary=True)
@@ -83,8 +84,10 @@ class PostgresDatabase(Database):
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     driver_errors = (psycopg.Error,)
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, tuning: Sequence[str] = ()) -> None:
+        """`tuning` is set on direct connections only, so nothing but speed may depend on it."""
         super().__init__(redacted(url), timeout, connections=10)
+        self._tuning = tuning
         self._url = "postgresql://" + url.partition("://")[2]
         try:
             given = conninfo_to_dict(self._url)
@@ -97,7 +100,7 @@ class PostgresDatabase(Database):
         connection = _PatientConnection.connect(autocommit=True, prepare_threshold=None, **self._settings)
         connection.patience = self.timeout
         try:
-            return PostgresLink(connection)
+            return PostgresLink(connection, self._tuning)
         except BaseException:
             connection.close()
             raise

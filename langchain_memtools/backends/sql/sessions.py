@@ -37,10 +37,11 @@ class SqlSessions(ABC):
         self._turn_so_far = (
             f"(SELECT turn FROM {self._messages} WHERE {_ONE} AND turn_id = $3 AND turn_id <> '' ORDER BY key LIMIT 1)"
         )
+        # A subquery, not s.last_seq: as a join condition the range may be applied after reading every message.
+        last = f"coalesce($3, (SELECT last_seq FROM {self._sessions} WHERE {_ONE}))"
         self._read = (
             f"SELECT {_SESSION}, {_MESSAGE} FROM {self._sessions} s LEFT JOIN {self._messages} m "
-            "ON m.user_id = $1 AND m.session_id = $2 "
-            "AND m.seq <= coalesce($3, s.last_seq) AND m.seq > coalesce($3, s.last_seq) - $4 "
+            f"ON m.user_id = $1 AND m.session_id = $2 AND m.seq <= {last} AND m.seq > {last} - $4 "
             "WHERE s.user_id = $1 AND s.session_id = $2"
         )
 
@@ -69,14 +70,14 @@ class SqlSessions(ABC):
 
     def pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[tuple[str, SessionRow, MessageRow]]:
         found = []
-        for start in range(0, len(wanted), 100):
-            some = wanted[start : start + 100]
-            values = ", ".join(f"(${2 * n + 2}, CAST(${2 * n + 3} AS bigint))" for n in range(len(some)))
-            sql = (
-                f"WITH wanted (session_id, seq) AS (VALUES {values}) SELECT s.session_id, {_SESSION}, {_MESSAGE} "
-                f"FROM wanted CROSS JOIN {self._messages} m CROSS JOIN {self._sessions} s "
-                "WHERE m.user_id = $1 AND m.session_id = wanted.session_id AND m.seq = wanted.seq "
-                "AND s.user_id = $1 AND s.session_id = wanted.session_id"
+        for start in range(0, len(wanted), 20):
+            some = wanted[start : start + 20]
+            # One look-up each, which unlike a join can have no bad plan.
+            sql = " UNION ALL ".join(
+                f"SELECT s.session_id, {_SESSION}, {_MESSAGE} FROM {self._sessions} s, {self._messages} m "
+                f"WHERE s.user_id = $1 AND s.session_id = ${n} "
+                f"AND m.user_id = $1 AND m.session_id = ${n} AND m.seq = ${n + 1}"
+                for n in range(2, 2 * len(some) + 2, 2)
             )
             found += self._db.rows(sql, (user, *(part for pair in some for part in pair)))
         return [(row[0], SessionRow._make(row[1 : _WIDTH + 1]), MessageRow._make(row[_WIDTH + 1 :])) for row in found]

@@ -1,0 +1,32 @@
+"""A turn must cost the same in a long conversation whatever the planner believes about the tables."""
+
+import psycopg
+import pytest
+
+from langchain_memtools import JobOptions, MemoryStore, Window
+
+_TOUCHED = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'memtools_messages'"
+
+
+@pytest.mark.parametrize("analysed_while_small", [False, True])
+def test_a_read_touches_only_the_rows_that_it_returns(postgres_url, analysed_while_small):
+    with MemoryStore(postgres_url, jobs=JobOptions(thread=False)) as store:
+        chat, sessions = store.user("ann").session("s"), store.runtime.sessions
+        chat.add_messages(["first"])
+        if analysed_while_small:
+            with psycopg.connect(postgres_url, autocommit=True) as connection:
+                connection.execute("ANALYZE")
+
+        def read():
+            return chat.context(Window(turns=3)), sessions.pick("ann", [("s", 1), ("s", 2)])
+
+        for _ in range(10):  # enough for Postgres to settle on one plan
+            read()
+        chat.add_messages([f"message {number}" for number in range(5000)])
+
+        def touched(link):
+            sessions._db, (before,) = link, link.rows(_TOUCHED)[0]
+            read()
+            return link.rows(_TOUCHED)[0][0] - before
+
+        assert 0 < store.runtime.backend(0).connection._db.transaction(touched) < 50
