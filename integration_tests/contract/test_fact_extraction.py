@@ -174,3 +174,13 @@ def test_a_job_outlives_its_store_and_waits_for_one_with_a_model(extracting, sto
     second, ann, model = extracting(echo)
     second.flush()
     assert (len(list(ann.list())), len(model.requests)) == (70, 2)
+
+
+def test_a_guests_words_do_not_become_facts_about_the_host(extracting):
+    store, ann, model = extracting(echo)
+    ann.session("s").add_messages(["I have DIABETES"], author="bob")
+    ann.session("s").add_messages(["I have a cat"], author="ann")
+    ann.session("s").add_messages([AIMessage("Nice cat")], author="bot")
+    store.flush()
+    assert texts(ann.list()) == ["I have a cat"]
+    assert ("DIABETES" in model.requests[0][-1].text, "Nice cat" in model.requests[0][-1].text) == (False, True)

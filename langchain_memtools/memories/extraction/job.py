@@ -31,7 +31,7 @@ _SELECTION = Selection.of(DEFAULT_COLLECTION)
 
 def extract(runtime: Runtime, user: str, session: str) -> Steps[None]:
     while batch := next_batch(runtime, user, session, spaces.EXTRACT_JOB, _BATCH, _LOOKBACK):
-        batch, conversation = _readable(batch)
+        batch, conversation = _readable(batch, user)
         facts: list[Fact] = []
         if said := [one.message.text[:1000] for one in conversation if one.is_evidence]:
             related = yield from recall(runtime, user, Search("\n".join(said)[:6000], _SELECTION, _KNOWN_FACTS))
@@ -44,13 +44,15 @@ def extract(runtime: Runtime, user: str, session: str) -> Steps[None]:
             pass
 
 
-def _readable(batch: Batch) -> tuple[Batch, list[Said]]:
-    """What was said, up to a size that any model can take. Tool results and system messages are never shown."""
+def _readable(batch: Batch, user: str) -> tuple[Batch, list[Said]]:
+    """What the user and the assistant said, up to a size that any model can take. No other message is shown."""
 
     def said(rows: Sequence[MessageRow], new: bool) -> list[Said]:
         pairs = [(row, decode(row.body)) for row in rows if may_extract(row.body)]
         return [
-            Said(row, m, new and m.type == "human") for row, m in pairs if m.type in ("human", "ai") and m.text.strip()
+            Said(row, m, new and m.type == "human")
+            for row, m in pairs
+            if (m.type == "ai" or (m.type == "human" and row.author in (None, user))) and m.text.strip()
         ]
 
     conversation, size = said(batch.earlier, new=False), 0
