@@ -184,3 +184,16 @@ def test_a_guests_words_do_not_become_facts_about_the_host(extracting):
     store.flush()
     assert texts(ann.list()) == ["I have a cat"]
     assert ("DIABETES" in model.requests[0][-1].text, "Nice cat" in model.requests[0][-1].text) == (False, True)
+
+
+def test_two_facts_of_one_message_that_replace_one_memory_are_both_kept(extracting):
+    def replacing(text, label):
+        return {"text": text, "evidence": [label], "replaces": "f1"}
+
+    found = [replacing("Lives in Bern", "m1"), replacing("Lives in Rome", "m2"), replacing("Has a dog", "m2")]
+    store, ann, _ = extracting([facts(*found)])
+    ann.remember("Lives in Oslo with a cat", "m")
+    ann.session("s").add_messages(["I live in Bern", "No, I live in Rome with a dog"])
+    store.flush()
+    assert sorted(texts(ann.list())) == ["Has a dog", "Lives in Rome"]
+    assert texts(ann.versions("m")) == ["Lives in Oslo with a cat", "Lives in Bern"]

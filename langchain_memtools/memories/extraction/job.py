@@ -38,7 +38,7 @@ def extract(runtime: Runtime, user: str, session: str) -> Steps[None]:
             known = [found.record for found in related]
             instructions = prompt.instructions(runtime.options.extraction_instructions)
             reply = yield from ask_for_json(runtime.model, instructions, prompt.material(conversation, known))
-            facts = prompt.facts_in(reply, conversation, known)
+            facts = _replacing_once(prompt.facts_in(reply, conversation, known))
         embedded = yield from runtime.embedder.documents(runtime.settings(), [fact.text for fact in facts])
         while not _settle(runtime, user, batch, facts, embedded):
             pass
@@ -62,6 +62,16 @@ def _readable(batch: Batch, user: str) -> tuple[Batch, list[Said]]:
         conversation.append(one)
         size += min(len(one.message.text), 6000 if one.is_evidence else 600)
     return batch, conversation
+
+
+def _replacing_once(facts: list[Fact]) -> list[Fact]:
+    """Of the facts of one message that replace one memory, the first does, and the rest stand beside it."""
+    first: dict[tuple[str, int], Fact] = {}
+
+    def is_first(fact: Fact, replaced: Record) -> bool:
+        return first.setdefault((replaced.id, max(said.row.seq for said in fact.evidence)), fact) is fact
+
+    return [f._replace(replaces=None) if f.replaces and not is_first(f, f.replaces) else f for f in facts]
 
 
 def _settle(runtime: Runtime, user: str, batch: Batch, facts: list[Fact], embedded: Embedded) -> bool:
