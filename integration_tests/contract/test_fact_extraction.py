@@ -197,3 +197,19 @@ def test_two_facts_of_one_message_that_replace_one_memory_are_both_kept(extracti
     store.flush()
     assert sorted(texts(ann.list())) == ["Has a dog", "Lives in Rome"]
     assert texts(ann.versions("m")) == ["Lives in Oslo with a cat", "Lives in Bern"]
+
+
+def test_a_queued_message_does_not_undo_a_later_correction(extracting, clock):
+    moves = [facts({"text": f"Lives in {city}", "evidence": ["m1"], "replaces": "f1"}) for city in ("Bern", "Rome")]
+    store, ann, _ = extracting([facts("Lives in Pisa"), *moves, moves[0]])
+    for year in ("2019", "2020", "2021"):
+        ann.session("s").add_messages(["Where one lives changes"], at=f"{year}-01-01")
+        store.flush()
+    (fact,) = ann.list()
+    assert fact.text == "Lives in Rome"
+    ann.session("s").add_messages(["One lives in Bern"])
+    clock.advance(5)
+    ann.update(fact.id, "Lives in Oslo")
+    clock.advance(5)
+    store.flush()
+    assert texts(ann.list()) == ["Lives in Oslo"]

@@ -112,8 +112,11 @@ def _wording(text: str) -> str:
 
 
 def _known_since(body: Body) -> float:
-    said = [source["said_at"] for source in body.get("sources", ()) if "said_at" in source]
-    return max(said) if said else body.get("updated_at", body["created_at"])
+    """A change by extraction dates from when it was said, and any other from when it was made."""
+    drawn = [source for source in body.get("sources", ()) if "said_at" in source]
+    changed_at = body.get("updated_at", body["created_at"])
+    direct = [] if any(source["captured_at"] == changed_at for source in drawn) else [changed_at]
+    return max(direct + [source["said_at"] for source in drawn])
 
 
 def _apply(changes: Changes, batch: Batch, fact: Fact, vector: Vector | None, twin: str | None) -> str:
