@@ -87,7 +87,9 @@ def timestamp(value: datetime | float | str, name: str) -> float:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
         if not isinstance(moment, datetime):
             moment = to_datetime(moment)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        epoch_seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        to_datetime(epoch_seconds)  # at the calendar's ends, it could be stored but never read
+        return epoch_seconds
     except (ValueError, TypeError, OverflowError, OSError):
         raise InvalidInput(f"{name} must be a datetime, epoch seconds or ISO 8601 text, not {value!r:.60}.") from None
 

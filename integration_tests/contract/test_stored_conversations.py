@@ -237,3 +237,12 @@ def test_a_save_whose_answer_was_lost_can_be_repeated(store, ann, monkeypatch):
         ann.session("s").add_messages(said)
     ann.session("s").add_messages(said)
     assert ann.session("s").transcript() == said
+
+
+def test_a_time_that_could_not_be_read_back_is_refused(ann):
+    for at in ("0001-01-01T00:00+05:00", "9999-12-31T23:00-05:00", datetime.max):
+        with pytest.raises(InvalidInput):
+            ann.session("s").add_messages(["hello"], at=at)
+        with pytest.raises(InvalidInput):
+            ann.remember_many([{"text": "hello", "created_at": at}])
+    assert not any(ann.export()["counts"].values())
