@@ -74,3 +74,12 @@ def test_erase_clears_the_users_threads_from_a_checkpointer(open_store):
         agent.invoke({"messages": [HumanMessage("hi")]}, config)
     assert store.user("ann").erase(saver)["threads"] == 3
     assert {one.config["configurable"]["thread_id"] for one in saver.list(None)} == {"t3"}
+
+
+def test_erase_leaves_an_anonymous_thread_named_like_the_users_conversation(open_store):
+    store, saver, config = open_store(), InMemorySaver(), {"configurable": {"thread_id": "s1"}}
+    agent = create_memory_agent(ScriptedModel(["ok"]), store=getattr(store, "target", store), checkpointer=saver)
+    agent.invoke({"messages": "hi"}, config)
+    store.user("ann").session("s1").add_messages(["hello"])
+    assert (store.user("ann").erase(saver)["threads"], bool(saver.get_tuple(config))) == (0, True)
+    assert store.shared.erase(saver)["threads"] == 1

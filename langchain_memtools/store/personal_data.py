@@ -153,7 +153,11 @@ def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "Base
             continue
         turn = latest.checkpoint["channel_values"].get(TURN_STATE_KEY) or {}
         owner = turn.get("user") or latest.metadata.get("user_id")
-        if str(owner) == from_key(user) or owner is None or (key in seen and turn.get("group")):
+        if owner is None:  # a turn without a user shows that the thread is anonymous
+            theirs = key in seen or not (turn and user)
+        else:
+            theirs = str(owner) == from_key(user) or (key in seen and bool(turn.get("group")))
+        if theirs:
             yield from call(saver.delete_thread, saver.adelete_thread, thread)
             count += 1
     return count
