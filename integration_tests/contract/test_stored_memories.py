@@ -224,3 +224,16 @@ def test_collections_refuse_what_would_clash_or_lose_memories(ann):
         with pytest.raises(NotFound):
             attempt("missing")
     assert ids(ann.list()) == ["closed", "full"]
+
+
+def test_a_memory_replaced_by_other_words_does_not_cite_the_old_source(ann):
+    def cited():
+        return [source.document_id for source in ann.sources("m")]
+
+    ann.remember("noon", "m", source="old.pdf")
+    ann.remember("noon", "m")
+    ann.update("m", "at noon")
+    ann.remember("at twelve", "m", merge=True)
+    assert cited() == ["old.pdf"]
+    ann.remember("at ten", "m", source="new.pdf")
+    assert cited() == ["new.pdf"]

@@ -54,9 +54,10 @@ class Edit(NamedTuple):
             None if source is None else checked_id(source, "source"),
         )
 
-    def replacing(self) -> "Edit":
-        """The edit that also sets every field which was not given back to its default."""
-        return Edit(_DEFAULTS | self.fields, self.ttl or float("inf"), self.source)
+    def replacing(self, old: Record) -> "Edit":
+        """The edit that also sets every field which was not given back to its default. Sources go with their text."""
+        sources = {} if self.fields["text"] == body_of(old)["text"] else {"sources": None}
+        return Edit(_DEFAULTS | sources | self.fields, self.ttl or float("inf"), self.source)
 
     def applied(self, old: Record | None, now: float, created_at: float | None = None) -> tuple[Body, float | None]:
         """The new body and expiry."""
@@ -140,7 +141,7 @@ def remember_many(
         saved = []
         for (collection, id, edit, _, created_at), vector in zip(items, embedded.vectors, strict=True):
             old = changes.current(collection, id)
-            change = edit.replacing() if old and not merge else edit
+            change = edit.replacing(old) if old and not merge else edit
             body, expires_at = change.applied(old, transaction.now, created_at)
             saved.append(changes.save(collection, id, body, old, expires_at, vector))
         return saved
