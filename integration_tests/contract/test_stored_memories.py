@@ -237,3 +237,10 @@ def test_a_memory_replaced_by_other_words_does_not_cite_the_old_source(ann):
     assert cited() == ["old.pdf"]
     ann.remember("at ten", "m", source="new.pdf")
     assert cited() == ["new.pdf"]
+
+
+def test_restore_brings_back_the_session_too(ann):
+    ann.remember("Likes tea", "m")
+    ann.update("m", session_id="s1")
+    ann.update("m", session_id="s2")
+    assert [ann.restore("m", version).session_id for version in (2, 1)] == ["s1", None]

@@ -166,10 +166,9 @@ class Scope:
             raise NotFound(
                 f"The memory {id!r} has no {'earlier version' if version is None else f'version {version}'}."
             )
-        old = matching[-1]
-        return (
-            yield from self._update(id, old.text, old.metadata, collection=collection, topics=old.topics, kind=old.kind)
-        )
+        fields = Edit.of(matching[-1].to_dict()).fields
+        edit = Edit({"session_id": None} | fields)
+        return (yield from writing.update(self._runtime, self.key, *_place(collection, id), edit))
 
     def sources(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Source]:
         """The messages or documents that a memory came from."""
