@@ -137,3 +137,8 @@ def test_a_closed_store_says_so(store, ann):
     store.close()
     with pytest.raises(InvalidInput, match="closed"):
         ann.recall("tea")
+
+
+def test_an_unknown_job_status_is_refused(store):
+    with pytest.raises(InvalidInput, match="failed"):
+        store.jobs.list("FAILED")

@@ -4,10 +4,11 @@ import threading
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from langchain_memtools.backends.contract import JobRow, Queue
 from langchain_memtools.checks import Id, from_key, key_of, to_datetime
+from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, discard, state_of
 from langchain_memtools.jobs.worker import Handler, Worker
 from langchain_memtools.memories.extraction.job import extract
@@ -99,6 +100,8 @@ class Jobs:
 
     def list(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:
         """The jobs that are not done. Timers for expiry are left out until they are due or have failed."""
+        if status not in (None, *get_args(JobStatus)):
+            raise InvalidInput(f"status must be one of {', '.join(get_args(JobStatus))}, not {status!r:.60}.")
         rows = [row for _, row in self._rows(None if user_id is None else key_of(user_id, "user_id"))]
         shown = [
             row for row in rows if not HANDLERS[row.kind].timer or row.due_at <= time.time() or state_of(row).attempts
