@@ -2,6 +2,12 @@
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
+from pydantic import BaseModel
+
+
+class Trip(BaseModel):
+    city: str
+    nights: int
 
 
 def ids(user: str | None = "ann", session: str | None = "s1", **more: object) -> dict:

@@ -213,3 +213,16 @@ def test_a_queued_message_does_not_undo_a_later_correction(extracting, clock):
     clock.advance(5)
     store.flush()
     assert texts(ann.list()) == ["Lives in Oslo"]
+
+
+def test_a_job_that_is_run_again_changes_nothing_and_revives_nothing(extracting):
+    store, ann, model = extracting(echo)
+    ann.remember("Prefers metric units", "m")
+    ann.session("s").add_messages(["Prefers metric units", "gate code is ZEBRA"])
+    store.flush()
+    ann.forget(ann.recall("ZEBRA")[0].memory.id)
+    before = ann.export()
+    store.runtime.enqueue("ann", "extract", "s")
+    assert [job.kind for job in store.jobs.list()] == ["extract"]
+    store.flush()
+    assert (texts(ann.list()), ann.export(), len(model.requests)) == (["Prefers metric units"], before, 1)

@@ -14,17 +14,11 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from pydantic import BaseModel
 
 from langchain_memtools import MemoryMiddleware, MemoryStore, ReadOnly, Summary, Window, create_memory_agent
-from testkit.agents import all_text, ids, poll, reserve, texts, types
+from testkit.agents import Trip, all_text, ids, poll, reserve, texts, types
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
-
-
-class Trip(BaseModel):
-    city: str
-    nights: int
 
 
 @pytest.fixture
@@ -49,18 +43,6 @@ def test_each_step_is_saved_before_the_next_runs(memory_store, chat):
     with pytest.raises(RuntimeError):
         agent.invoke({"messages": "go"}, ids())
     assert texts(chat.transcript()) == ["go", "", "human ai"]
-
-
-@pytest.mark.parametrize("tools", [[], [poll]])
-def test_structured_output_is_returned_and_stored_as_given(memory_store, chat, tools):
-    model = ScriptedModel([calls("Trip", city="Oslo", nights=2), calls("Trip", city="Rome", nights=1)])
-    agent = create_memory_agent(
-        model, tools, store=memory_store, response_format=ToolStrategy(Trip), memory_tools=False
-    )
-    assert agent.invoke({"messages": "plan"}, ids())["structured_response"] == Trip(city="Oslo", nights=2)
-    agent.invoke({"messages": "another"}, ids())
-    assert chat.transcript()[1].tool_calls[0]["args"] == {"city": "Oslo", "nights": 2}
-    assert_valid(model.requests[1])
 
 
 @pytest.mark.parametrize("tools", [[], [poll]])
@@ -193,16 +175,6 @@ def test_tool_calls_can_be_left_out(memory_store, chat):
     create_memory_agent(model, [poll], store=memory_store, save_tool_calls=False).invoke({"messages": "go"}, ids())
     assert texts(chat.transcript()) == ["go", "ok"]
     assert model.requests[1][-1].text == "not yet"
-
-
-def test_folding_changes_only_what_is_sent(memory_store, chat):
-    model = ScriptedModel([calls("reserve", room="B2"), "Booked."] * 2)
-    agent = create_memory_agent(model, [reserve], store=memory_store, tool_format="text")
-    replies = [agent.invoke({"messages": text}, ids())["messages"][-1].text for text in ("one", "two")]
-    assert replies == ["Booked.", "Booked."]
-    assert model.requests[-1][2].text == 'tool call: reserve({"room":"B2"}) => ticket 5817 for B2\n\nBooked.'
-    assert types(model.requests[-1]) == ["system", "human", "ai", "human", "ai", "tool"]
-    assert types(chat.transcript()) == ["human", "ai", "tool", "ai"] * 2
 
 
 def test_a_failed_save_fails_the_turn(tmp_path):

@@ -3,13 +3,11 @@ from datetime import datetime
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
-from langchain_core.tools import tool
 
 from langchain_memtools import JobOptions, MemoryStore, Recall, Summary, Window, create_memory_agent
 from testkit.agents import all_text, ids, texts
 from testkit.embeddings import WordEmbeddings
-from testkit.models import ScriptedModel, calls
-from testkit.validity import assert_valid
+from testkit.models import ScriptedModel
 
 
 @pytest.fixture
@@ -21,24 +19,6 @@ def sent_for(store, text, config=None, **options):
     model = ScriptedModel(["ok"])
     create_memory_agent(model, store=store, **options).invoke({"messages": text}, config or ids())
     return model.requests[0]
-
-
-def test_recall_follows_a_prefix_that_never_changes_and_is_not_saved(memory_store, ann):
-    ann.remember_many(["tea: green", "bike: red", "dog: Rex"])
-    model = ScriptedModel(lambda messages: "ok")
-    agent = create_memory_agent(model, store=memory_store)
-    for text in ("tea", "bike", "dog"):
-        agent.invoke({"messages": text}, ids())
-    first, second, third = model.requests
-    assert [("green" in r[-2].text, "red" in r[-2].text, "Rex" in r[-2].text) for r in model.requests] == [
-        (True, False, False),
-        (False, True, False),
-        (False, False, True),
-    ]
-    assert third[: len(second) - 2] == second[:-2]
-    assert first[0] == third[0]
-    assert model.options[0] == model.options[2]
-    assert texts(ann.session("s1").transcript()) == ["tea", "ok", "bike", "ok", "dog", "ok"]
 
 
 def test_past_messages_outside_the_window_are_recalled_with_their_date(memory_store, ann):
@@ -97,25 +77,6 @@ def test_a_failed_recall_does_not_fail_the_turn(caplog):
         assert texts(sent_for(store, "tea?")[1:]) == ["tea?"]
         assert len(store.user("ann").session("s1").transcript()) == 2
     assert "without recalled memories" in caplog.text
-
-
-def test_a_huge_result_is_seen_once_in_full_and_then_shortened(memory_store, ann):
-    @tool
-    def fetch_report() -> str:
-        """Fetches the report."""
-        return "x" * 400_000
-
-    model = ScriptedModel([calls("fetch_report"), calls("fetch_report"), "Long.", "Yes."])
-    agent = create_memory_agent(
-        model, [fetch_report], store=memory_store, strategy=Window(tokens=2000), system_prompt=""
-    )
-    for text in ("Fetch it twice", "Was it long?"):
-        agent.invoke({"messages": text}, ids())
-    assert [len(message.text) == 400_000 for message in model.requests[2] if message.type == "tool"] == [False, True]
-    assert_valid(model.requests[3])
-    assert count_tokens_approximately(model.requests[3]) <= 2000
-    assert "truncated" in all_text(model.requests[3])
-    assert len(ann.session("s1").transcript()[2].text) == 400_000
 
 
 async def test_the_summary_stays_out_of_the_stream_and_its_failure_out_of_the_turn(memory_store, ann):

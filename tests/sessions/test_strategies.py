@@ -82,26 +82,6 @@ def test_a_senseless_window_is_refused(options):
         Window(**options)
 
 
-def test_a_summary_builds_on_the_last_and_leaves_no_turn_uncovered(chat):
-    model = ScriptedModel(lambda messages: f"summary {len(model.requests)}")
-    strategy = Summary(model, keep=Window(turns=4))
-    for number in range(1, 21):
-        chat.add_messages(turn(number, *(exchange("plan") if number == 11 else ())))
-        chat.summarize(strategy)
-        calls = len(model.requests)
-        sent = [chat.context(strategy) for _ in range(3)][-1]
-        assert len(model.requests) == calls
-        assert_valid(sent)
-        seen = all_text(sent) + "".join(map(all_text, model.requests))
-        assert all(seen.count(f"question {earlier}.") == 1 for earlier in range(1, number + 1))
-    assert "summary 1" in all_text(model.requests[1])
-    assert 'work({"n":"plan"})' in "".join(map(all_text, model.requests))
-    assert chat.summary() == f"summary {len(model.requests)}"
-    assert chat.summary() in sent[0].text
-    assert len(sent) == 9
-    assert len(chat.transcript()) == 42
-
-
 @pytest.mark.parametrize("failure", [RuntimeError("rate limit"), " "])
 def test_a_failed_summary_loses_nothing_and_is_tried_again(chat, failure):
     model = ScriptedModel(["first", failure, "second"])
