@@ -105,6 +105,10 @@ def body_of(record: Record) -> Body:
     return body
 
 
+def changed_at(body: Body) -> float:
+    return body.get("updated_at", body["created_at"])
+
+
 def build_memory(collection: str, id: str, body: Body, expires_at: float | None) -> Memory:
     created_at = to_datetime(body["created_at"])
     return Memory(

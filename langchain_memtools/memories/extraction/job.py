@@ -10,7 +10,7 @@ from langchain_memtools.memories.extraction import prompt
 from langchain_memtools.memories.extraction.prompt import Fact, Said
 from langchain_memtools.memories.fields import checked_topics, new_id
 from langchain_memtools.memories.forgotten import were_forgotten
-from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, StoredSource, body_of
+from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, StoredSource, body_of, changed_at
 from langchain_memtools.memories.recall import Search, find, recall
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.writing import Edit, add_source
@@ -114,8 +114,8 @@ def _wording(text: str) -> str:
 def _known_since(body: Body) -> float:
     """A change by extraction dates from when it was said, and any other from when it was made."""
     drawn = [source for source in body.get("sources", ()) if "said_at" in source]
-    changed_at = body.get("updated_at", body["created_at"])
-    direct = [] if any(source["captured_at"] == changed_at for source in drawn) else [changed_at]
+    changed = changed_at(body)
+    direct = [] if any(source["captured_at"] == changed for source in drawn) else [changed]
     return max(direct + [source["said_at"] for source in drawn])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import from_key
+from langchain_memtools.memories.model import changed_at
 from langchain_memtools.memories.selection import FIELDS, Selection
 from langchain_memtools.memories.views.definition import View
 from langchain_memtools.records import spaces
@@ -59,7 +60,7 @@ def _of_user(index: Index, view: View, with_memories: bool) -> dict[Group, Parti
     mask = Selection.of(view.collection, view.filter, view.topics, view.kind).mask(index, now)
     rows = np.arange(len(index)) if mask is None else mask.nonzero()[0]
     if view.max_age is not None:
-        changed = index.column("changed_at", lambda body: body.get("updated_at", body["created_at"]))
+        changed = index.column("changed_at", changed_at)
         rows = rows[np.array(changed.distinct, float)[changed.codes[rows]] >= now - view.max_age]
     groups: dict[Group, Any] = {(): rows} if len(rows) else {}
     for name in view.group_by:
