@@ -1,7 +1,7 @@
 """Keeps what was forgotten from coming back out of the conversation that it was said in.
 
-Forgetting leaves a time and 12 bits of the hash of each word: enough to notice the same fact again, and far too
-little to read it back.
+Forgetting leaves a time and 12 bits of the hash of each word: enough to notice the same fact again. The text cannot
+be read back from that, but a guess at it can be checked.
 """
 
 import json
