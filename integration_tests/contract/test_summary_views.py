@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from integration_tests.contract.support import echo, echo_model, everything_in
 from langchain_memtools import Conflict, InvalidInput, NotFound
+from langchain_memtools.memories.views import building
 from testkit.models import ScriptedModel
 
 
@@ -142,3 +143,29 @@ def test_what_is_forgotten_while_the_model_writes_is_not_stored(open_store, stor
         store.views.refresh("v")
         assert "SECRET" not in everything_in(store_url)
         store.views.delete("v")
+
+
+def test_a_view_can_cover_one_session_and_refresh_one_group(store, ann):
+    for text, kind, session in (("one", "semantic", "s1"), ("two", "episodic", "s1"), ("three", "semantic", "s2")):
+        ann.remember(text, id=text, kind=kind, session_id=session)
+    store.views.create("v", group_by=["kind"], session_id="s1")
+    store.views.refresh("v", "ann", kind="semantic")
+    assert (ann.view("v", kind="semantic").source_ids, ann.view("v", kind="episodic").status) == (["one"], "cold")
+    with pytest.raises(InvalidInput, match="name"):
+        store.views.update("v", name="w")
+
+
+def test_a_result_across_users_is_never_stored_after_an_erasure(store, ann, open_store, store_url, monkeypatch):
+    ann.remember("SECRET")
+    store.views.create("all", across_users=True)
+    checked, seen = building.all_exist, []
+
+    def erase_just_after_the_check(*arguments):
+        seen.append(everything_in(store_url).count("SECRET"))
+        found = checked(*arguments)
+        open_store().user("ann").erase()
+        return found
+
+    monkeypatch.setattr(building, "all_exist", erase_just_after_the_check)
+    store.views.refresh("all")
+    assert (seen, "SECRET" in everything_in(store_url)) == ([1, 0], False)

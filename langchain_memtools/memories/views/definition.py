@@ -29,6 +29,7 @@ class View:
     filter: Mapping[str, Any] | None = None
     topics: Sequence[str] | None = None
     kind: str | None = None
+    session_id: str | None = None
     max_age: float | None = None
     """Seconds. Memories that last changed longer ago are left out."""
     max_memories: int = 300
@@ -62,7 +63,7 @@ def defined(name: str, options: Mapping[str, Any]) -> View:
         raise InvalidInput(f'refresh must be "manual" or "continuous", not {view.refresh!r}.')
     checked_text(view.instructions, "instructions")
     checked_count(view.max_memories, "max_memories")
-    Selection.of(view.collection, view.filter, view.topics, view.kind)
+    Selection.of(view.collection, view.filter, view.topics, view.kind, view.session_id)
     return view
 
 

@@ -57,7 +57,7 @@ def partitions(runtime: Runtime, view: View, owner: str, with_memories: bool = F
 
 def _of_user(index: Index, view: View, with_memories: bool) -> dict[Group, Partition]:
     now = time.time()
-    mask = Selection.of(view.collection, view.filter, view.topics, view.kind).mask(index, now)
+    mask = Selection.of(view.collection, view.filter, view.topics, view.kind, view.session_id).mask(index, now)
     rows = np.arange(len(index)) if mask is None else mask.nonzero()[0]
     if view.max_age is not None:
         changed = index.column("changed_at", changed_at)

@@ -43,7 +43,7 @@ class Views:
     def get(self, name: str) -> View:
         return view_named(self._runtime.settings(), name)
 
-    def update(self, name: str, **options: Any) -> View:
+    def update(self, name: str, /, **options: Any) -> View:
         """Changes the options given. None sets one back to its default."""
         if not options:
             raise InvalidInput("There is nothing to update.")
@@ -73,22 +73,33 @@ class Views:
             self._runtime.transact(owner, drop_results)
         self._runtime.transact(spaces.STORE, lambda transaction: transaction.delete(spaces.SETTING, VIEWS, key))
 
-    def _refresh(self, name: str, user_id: Id | None = None, *, wait: bool = True) -> Steps[None]:
+    def _refresh(
+        self,
+        name: str,
+        user_id: Id | None = None,
+        *,
+        wait: bool = True,
+        session_id: str | None = None,
+        collection: str | None = None,
+        kind: str | None = None,
+    ) -> Steps[None]:
         """Writes the stale results of one user, or of everyone. A failure shows in the result, and is not raised.
 
-        With `wait=False` it only queues the work.
+        The keys of one group narrow it to that group. With `wait=False` it only queues a refresh of every group.
         """
         self._runtime.check_writable()
         view = self.get(name)
         if not view.enabled:
             raise Conflict(f"The view {name!r} is disabled.")
         owner = spaces.STORE if user_id is None else owner_of(view, key_of(user_id, "user_id"))
+        narrowed = (session_id, collection, kind) != (None, None, None)
+        only = checked_group(view, session_id, collection, kind) if narrowed else None
         if not wait:
             self._runtime.enqueue(owner, spaces.VIEW_JOB, key_of(name, "name"))
             return
         everyone = owner == spaces.STORE and not view.across_users
         for one in sorted(set(self._runtime.records.users()) - {spaces.STORE}) if everyone else [owner]:
-            yield from building.refresh(self._runtime, view, one)
+            yield from building.refresh(self._runtime, view, one, only)
 
     def result(
         self,

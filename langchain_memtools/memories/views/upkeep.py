@@ -56,6 +56,9 @@ def all_exist(runtime: Runtime, sources: Sequence[Cited], now: float) -> bool:
 
 def scrub_across_users(runtime: Runtime, user: str) -> None:
     """Deletes each result across users that drew on a memory of this user which is gone."""
+    if any(view.across_users for view in views_in(runtime.settings()).values()):
+        # Moves the store's head, which stops a result that was checked before the deletion from being stored now.
+        runtime.transact(spaces.STORE, lambda tx: tx.put(spaces.PROGRESS, spaces.SCRUB_JOB, spaces.ALL, "null"))
     for result in list(walk(runtime.records, spaces.STORE, spaces.VIEW)):
         sources = [source for source in json.loads(result.body)["sources"] if source[0] == user]
         if sources and not all_exist(runtime, sources, time.time()):
