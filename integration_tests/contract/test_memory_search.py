@@ -86,7 +86,7 @@ def test_higher_is_closer_under_every_metric(open_store):
             for least, expected in [(1, ["same"]), (0.95, ["same"]), (0.8, ["same", "near"])]:
                 assert texts(ann.recall("query", min_similarity=least, metric=metric)) == expected
                 assert texts(ann.forget_similar("query", least, metric=metric)) == expected
-            assert not ann.update_similar("unrelated", "new", 0.5, metric=metric).updated
+            assert not ann.update_similar("unrelated", "new", 0.5, metric=metric)
     outcome = ann.update_similar("query", "new", 0.95)
     assert (outcome.updated, texts(ann.versions(outcome.match.memory.id))) == (True, ["same"])
 

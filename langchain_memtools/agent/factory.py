@@ -58,9 +58,9 @@ def _without_default_limit(config: RunnableConfig | None) -> RunnableConfig | No
 def create_memory_agent(
     model: str | BaseChatModel,
     tools: Sequence[BaseTool | Callable[..., Any] | dict[str, Any]] | None = None,
-    *,
     store: MemoryStore | None = None,
     max_iterations: int = 10,
+    *,
     strategy: Strategy | None = None,
     system_prompt: str | SystemMessage | None = None,
     memory_tools: bool = True,

@@ -75,6 +75,9 @@ class SimilarUpdate(NamedTuple):
     match: Hit | None
     """The closest memory, updated if it was close enough."""
 
+    def __bool__(self) -> bool:
+        return self.updated
+
 
 class StoredSource(TypedDict):
     captured_at: float
