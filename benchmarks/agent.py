@@ -116,6 +116,30 @@ def _ask(agent: Runnable, user: str, question: str) -> BaseMessage:
     return agent.invoke({"messages": question}, config_for(user))["messages"][-1]
 
 
+def _flatness(bench: Bench) -> Comparison:
+    """Without the peer, whose turn of over a second leaves nothing of ours in the processor's caches."""
+    world = World()
+    script, url = Script(world), bench.url()
+    store = bench.store(url, embeddings=world.embeddings)
+    lengths = {"short": bench.size(100, 12), "long": bench.size(5000, 40)}
+    fill(store, [world.memories(user, bench.size(1000, 20)) for user in lengths])
+    for user, turns in lengths.items():
+        store.user(user).session(user).add_messages(
+            [m for _ in range(turns) for m in script.messages(script.question())]
+        )
+    store.flush()
+    settle(url)
+    remembering = script.agent(middleware=[MemoryMiddleware(store)])
+    agents = {FORGETFUL: script.agent(), **dict.fromkeys(lengths, remembering)}
+    times = {name: Samples() for name in agents}
+    for turn in range(bench.size(60, 3)):
+        for name in in_turns(list(agents), turn):
+            times[name].time(_ask, agents[name], name, script.question())
+    short, long = (times[user].p50 - times[FORGETFUL].p50 for user in lengths)
+    work = f"Added to agent turn {lengths['long']:,}, with no peer running"
+    return Comparison(work, long, f"itself at turn {lengths['short']}", short, 1.5, within=True)
+
+
 def run(bench: Bench) -> Result:
     added: dict[int, dict[str, float]] = {}
     with bench.case() as case:
@@ -145,6 +169,8 @@ def run(bench: Bench) -> Result:
         Comparison(f"Added to agent turn {turn:,}", ms[OURS], PEER, ms[PEER], TARGETS.get(turn), ms[FLOOR])
         for turn, ms in added.items()
     ]
+    with bench.case() as case:
+        comparisons.append(_flatness(case))
     names = [OURS, PACED, NO_RECALL, PEER, FLOOR, FORGETFUL]
     rows: list[list[Cell]] = [[turn, 4 * turn, *(ms[name] for name in names)] for turn, ms in added.items()]
     note = (

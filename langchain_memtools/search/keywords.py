@@ -97,18 +97,20 @@ class Keywords:
         term, row, count = self.matches(terms)
         lengths = self.lengths
         if among is None:
-            total, words = len(lengths), lengths.sum()
+            total, words = len(lengths), len(self._postings) + len(self._new_terms)
         else:
             kept = among[row]
             term, row, count = term[kept], row[kept], count[kept]
-            total, words = int(np.count_nonzero(among)), lengths.sum(where=among)
+            counted = among.nonzero()[0]
+            total, words = len(counted), int(lengths.take(counted).sum())
         if not len(row):
             return np.zeros(len(lengths))
         rarity = rarity_of(np.maximum(np.bincount(term, minlength=len(terms)), 1), total)
         share = (rarity / rarity.sum())[term]
-        bm25 = np.bincount(row, share * saturated(count, lengths[row] * (total / words)), len(lengths))
-        coverage = np.bincount(row, share, len(lengths))
-        scores: NDArray[Any] = bm25 * (_BEST_MATCH / bm25.max()) + coverage * coverage * (1 - _BEST_MATCH)
+        scores = np.bincount(row, share * saturated(count, lengths[row] * (total / words)), len(lengths))
+        # From here on only the rows that match, which in a large index are few.
+        matched, coverage = scores.take(row), np.bincount(row, share, len(lengths)).take(row)
+        scores[row] = matched * (_BEST_MATCH / matched.max()) + coverage * coverage * (1 - _BEST_MATCH)
         return scores
 
 
