@@ -22,7 +22,7 @@ _OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
 _MOST_INDEXED = 4000  # pgvector's limit on dimensions
 # With pgvector's defaults (16, 64 and 40), the benchmark's searches find two thirds of the true neighbours.
 _GRAPH = "m = 32, ef_construction = 128"
-_EFFORT = 110
+_EFFORT = 100
 _INDEX_CHECK_SECONDS = 5
 _BY_REVS = "rev <> 0 AND rev = ANY($4::bigint[]) ORDER BY rev"  # the order steers the planner to the index on rev
 _PACKED = "string_agg(int8send(rev), ''), string_agg(float8send(coalesce(distance, 'NaN')), '')"
