@@ -66,7 +66,9 @@ def after_restart(path: str) -> None:
 class ScriptedModel(BaseChatModel):
     """Stands in for a chat model when there is no key. Like one, it knows only the messages that it is sent."""
 
-    _llm_type = "scripted"
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         return self
