@@ -84,7 +84,7 @@ def redis_at(url):
 def redis_value(client, key):
     readers = {
         b"string": client.get,
-        b"hash": client.hgetall,
+        b"hash": lambda key: dict(sorted(client.hgetall(key).items())),
         b"set": lambda key: sorted(client.smembers(key)),
         b"zset": lambda key: client.zrange(key, 0, -1, withscores=True),
         b"none": lambda key: None,

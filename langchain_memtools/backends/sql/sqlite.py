@@ -55,7 +55,7 @@ class SqliteDatabase(Database):
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         link = sqlite3.connect(
-            self.where, self.timeout, isolation_level=None, check_same_thread=False, factory=SqliteLink
+            self.where, timeout=self.timeout, isolation_level=None, check_same_thread=False, factory=SqliteLink
         )
         try:
             link.executescript(
