@@ -15,7 +15,7 @@ from langchain_memtools.memories.selection import Selection
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search import large
+from langchain_memtools.search import large, top
 from langchain_memtools.search.cache import LARGE
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Keywords
@@ -139,11 +139,8 @@ def _ranked(
         eligible = None if search.min_similarity is None else reaches(similarities, search.min_similarity)
         if eligible is not None and search.unless_words_match and words is not None:
             eligible |= words > 0
-    if eligible is None:
-        places = large.best(scores, search.k or len(scores))
-    else:
-        places = eligible.nonzero()[0]
-        places = places[large.best(scores[places], search.k or len(places))]
+    count = search.k or len(scores)
+    places = top.best(scores, count) if eligible is None else top.best_among(eligible, scores, count)
     if not len(places):
         return []
     closeness = [None] * len(places) if similarities is None else similarities[places].tolist()

@@ -11,6 +11,7 @@ from langchain_memtools.errors import ReadOnly
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import read_head
 from langchain_memtools.runtime import Runtime
+from langchain_memtools.search import top
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.similarity import from_distances
@@ -19,14 +20,6 @@ from langchain_memtools.steps import Steps, done
 Rows = NDArray[np.int64]
 _LEAST_NEIGHBOURS = 30
 _MOST_NEIGHBOURS = 1000  # pgvector's limit on hnsw.ef_search
-
-
-def best(scores: NDArray[Any], count: int) -> Rows:
-    """The places of the highest scores, best first. Among equal scores the later place wins."""
-    if len(scores) > 4 * count:
-        places: Rows = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
-        return places.take(scores[places].argsort(kind="stable")[: -count - 1 : -1])
-    return scores.argsort(kind="stable")[: -count - 1 : -1]
 
 
 def candidates(
@@ -53,9 +46,7 @@ def candidates(
         # The index knows nothing of the filter, so ask it for enough neighbours that plenty will pass.
         count = max(_LEAST_NEIGHBOURS, 3 * k * len(index) // selected)
         if count <= _MOST_NEIGHBOURS:
-            by_words = np.zeros(0, np.int64)
-            if words is not None and len(matched := (words > 0).nonzero()[0]):
-                by_words = matched[best(words[matched], 2 * k)]
+            by_words = np.zeros(0, np.int64) if words is None else top.best_among(words > 0, words, 2 * k)
             found = engine.nearest(index.user, index.space, query, count, index.revs[by_words])
             if found is None:
                 _ask_for_index(runtime, index)

@@ -11,7 +11,7 @@ from langchain_memtools.search.cues import traits_of
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.terms import terms
 from langchain_memtools.sessions.codec import decode
-from langchain_memtools.sessions.progress import Batch, next_batch
+from langchain_memtools.sessions.progress import Batch, next_batch, progress_in
 from langchain_memtools.sessions.stored import StoredConversation, state_of
 from langchain_memtools.steps import Steps, done
 
@@ -72,9 +72,9 @@ def drop_stale_entries(runtime: Runtime, user: str, session: str) -> None:
             if entry.rev <= head.rev and (entry_epoch != epoch or seq not in seqs):
                 transaction.delete(*entry[:3])
         for job in (spaces.INDEX_JOB, spaces.EXTRACT_JOB):
-            progress = transaction.get(spaces.PROGRESS, job, session)
-            if progress and progress.rev <= head.rev and json.loads(progress.body)[0] != epoch:
-                transaction.delete(*progress[:3])
+            record = transaction.get(spaces.PROGRESS, job, session)
+            if record and record.rev <= head.rev and (progress := progress_in(record)) and progress.epoch != epoch:
+                transaction.delete(*record[:3])
 
     runtime.transact(user, work)
 

@@ -16,7 +16,7 @@ from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search import large
+from langchain_memtools.search import large, top
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Integers
 from langchain_memtools.search.message_entries import MessageEntries, Rows
@@ -106,8 +106,7 @@ def _best_entries(
     if not allowed.any():
         return []
     scores = rank_messages(query, similarity, chosen.keywords, chosen.columns)
-    places = (allowed & (scores > 0)).nonzero()[0]
-    places = places[large.best(scores[places], count)]
+    places = top.best_among(allowed & (scores > 0), scores, count)
     records = [index.record(row) for row in chosen.rows[places].tolist()]
     located = [(record.collection, (body := json.loads(record.body))[0], body[1]) for record in records]
     return list(zip(located, scores[places].tolist(), strict=True))
@@ -115,11 +114,10 @@ def _best_entries(
 
 def _shortlist(index: Index, entries: MessageEntries, terms: list[int], vector: Vector | None, count: int) -> Integers:
     words = index.keywords.scores(terms, index.live(time.time()))
-    matched = (words > 0).nonzero()[0]
-    by_words = matched[large.best(words[matched], count)]
+    by_words = top.best_among(words > 0, words, count)
     if vector is None or (vectors := index.vectors_like(vector)) is None:
         return by_words
-    return np.concatenate([by_words, large.best(entries.agreement(vectors, vector), count)])
+    return np.concatenate([by_words, top.best(entries.agreement(vectors, vector), count)])
 
 
 def _from_database(
@@ -134,6 +132,5 @@ def _from_database(
     similarities[rows] = values
     if not quick:
         return (chosen := entries.all(index)), similarities.take(chosen.rows)
-    matched = (words > 0).nonzero()[0]
-    best = [rows[large.best(values, _SHORTLISTED)], matched[large.best(words[matched], _SHORTLISTED)]]
+    best = [rows[top.best(values, _SHORTLISTED)], top.best_among(words > 0, words, _SHORTLISTED)]
     return (chosen := entries.around(index, np.concatenate(best))), similarities.take(chosen.rows)
