@@ -1,12 +1,11 @@
 """Memories as callers see them, and as they are stored."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from langchain_memtools.backends.contract import Record
-from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.checks import from_json, from_key, to_datetime
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
@@ -104,7 +103,7 @@ class Body(TypedDict):
 
 
 def body_of(record: Record) -> Body:
-    body: Body = json.loads(record.body)
+    body: Body = from_json(record.body)
     return body
 
 
@@ -130,4 +129,4 @@ def build_memory(collection: str, id: str, body: Body, expires_at: float | None)
 
 
 def memory_of(record: Record) -> Memory:
-    return build_memory(record.collection, record.id, json.loads(record.body), record.expires_at)
+    return build_memory(record.collection, record.id, from_json(record.body), record.expires_at)

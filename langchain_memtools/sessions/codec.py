@@ -1,7 +1,6 @@
 """A message as one line of JSON, and back. Fields at their defaults are left out."""
 
 import base64
-import json
 import uuid
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
@@ -24,7 +23,7 @@ from langchain_core.messages import (
 from pydantic_core import to_jsonable_python
 
 from langchain_memtools import limits
-from langchain_memtools.checks import to_json
+from langchain_memtools.checks import from_json, to_json
 from langchain_memtools.errors import InvalidInput
 
 _CLASSES: dict[str, type[BaseMessage]] = {
@@ -50,6 +49,18 @@ _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "set": (set, list, set),
     "document": (Document, lambda value: dict(vars(value)), lambda fields: Document(**fields)),
 }
+
+
+def _layout(kind: type[BaseMessage]) -> tuple[type[BaseMessage], dict[str, Any], list[tuple[str, type]]]:
+    """The class, its fields in order with their defaults, and the fields that need a list or dict of their own."""
+    fields = kind.model_fields.items()
+    defaults = {
+        name: "" if field.is_required() else field.get_default(call_default_factory=True) for name, field in fields
+    }
+    return kind, defaults, [(name, type(value)) for name, value in defaults.items() if isinstance(value, list | dict)]
+
+
+_LAYOUTS = {name: _layout(kind) for name, kind in _CLASSES.items()}
 
 
 def as_messages(given: Any) -> list[BaseMessage]:
@@ -119,7 +130,35 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def decode(body: str) -> BaseMessage:
-    fields = json.loads(body)
+    """Puts a message together as unpickling does. It was validated when made, which takes twice as long as this."""
+    fields = _fields(body)
+    kind, defaults, containers = _LAYOUTS[fields["type"]]
+    values = defaults | fields
+    for name, empty in containers:
+        if name not in fields:
+            values[name] = empty()
+    extra = {name: values.pop(name) for name in fields if name not in defaults} if len(values) > len(defaults) else {}
+    message = kind.__new__(kind)
+    message.__setstate__(
+        {
+            "__dict__": values,
+            "__pydantic_extra__": extra,
+            "__pydantic_fields_set__": set(fields),
+            "__pydantic_private__": None,
+        }
+    )
+    return message
+
+
+def validated(body: str) -> str:
+    """A body that `encode` may not have written, as LangChain's validation leaves it. That may also refuse it."""
+    fields = _fields(body)
+    message = _CLASSES[fields["type"]](**fields)
+    return body if vars(message) == vars(decode(body)) else encode(message, may_extract(body))
+
+
+def _fields(body: str) -> dict[str, Any]:
+    fields: dict[str, Any] = from_json(body)
     fields.pop("$extract", None)
     fields.setdefault("id", None)  # or each read would make up another
     for (*parents, last), name in fields.pop("$types", ()):
@@ -127,7 +166,7 @@ def decode(body: str) -> BaseMessage:
         for step in parents:
             holder = holder[step]
         holder[last] = dict(holder[last]) if name == "dict" else _TYPES[name][2](holder[last])
-    return _CLASSES[fields["type"]](**fields)
+    return fields
 
 
 def has_chosen_id(message: BaseMessage) -> bool:

@@ -1,6 +1,5 @@
 """Searches a user's past conversations. Each hit is read from the transcript, so nothing deleted is ever served."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from numpy.typing import NDArray
 
 from langchain_memtools.backends.contract import Vector
-from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.checks import from_json, from_key, to_datetime
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
@@ -108,7 +107,7 @@ def _best_entries(
     scores = rank_messages(query, similarity, chosen.keywords, chosen.columns)
     places = top.best_among(allowed & (scores > 0), scores, count)
     records = [index.record(row) for row in chosen.rows[places].tolist()]
-    located = [(record.collection, (body := json.loads(record.body))[0], body[1]) for record in records]
+    located = [(record.collection, (body := from_json(record.body))[0], body[1]) for record in records]
     return list(zip(located, scores[places].tolist(), strict=True))
 
 

@@ -16,7 +16,7 @@ from langchain_memtools.memories.writing import Edit
 from langchain_memtools.records import spaces
 from langchain_memtools.search.embedder import Recorded
 from langchain_memtools.search.embedding_model import as_matrix
-from langchain_memtools.sessions.codec import decode
+from langchain_memtools.sessions.codec import validated
 from langchain_memtools.tools.settings import explain
 
 FORMAT = "langchain-memtools"
@@ -63,11 +63,9 @@ def _message_body(fields: Any) -> str:
     try:
         rest = dict(fields)
         mark = {"$extract": 1} if rest.pop("$extract", None) else {}
-        body = to_json({"type": rest["type"]} | rest | mark)
-        decode(body)
+        return validated(to_json({"type": rest["type"]} | rest | mark))
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         raise ValueError("is not a message") from None
-    return body
 
 
 def _stored_key(key: str) -> str:
