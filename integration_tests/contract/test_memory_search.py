@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from integration_tests.contract.support import ids, texts
+from integration_tests.contract.support import NO_THREAD, ids, texts
 from langchain_memtools import Conflict, InvalidInput, MemoryStore
 from testkit.embeddings import FixedEmbeddings, WordEmbeddings
 
@@ -202,3 +202,15 @@ def test_a_first_search_ranks_as_a_cached_one(ann, open_store, clock):
             first, cached = (user.recall(query, k=10, collection=collection) for user in (uncached, ann))
             assert [hit.score for hit in first] == pytest.approx([hit.score for hit in cached], abs=1e-5)
             assert ids(first)[0] == ids(cached)[0]
+
+
+@pytest.mark.parametrize("length", [1e-9, 1, 1e7])
+def test_messages_are_found_by_meaning_whatever_the_length_of_the_models_vectors(url, length):
+    directions = {"north": [1, 0.1], "east": [0.1, 1], "west": [0.1, -1], "sunrise": [0.2, 1], "sunset": [0.2, -1]}
+    embeddings = FixedEmbeddings({text: [length * part for part in parts] for text, parts in directions.items()})
+    with MemoryStore(url, embeddings, jobs=NO_THREAD) as store:
+        ann = store.user("ann")
+        for text in ("east", "west", "north"):
+            ann.session(text).add_messages([text])
+        store.flush()
+        assert [texts(ann.recall_messages(query, k=1)) for query in ("sunrise", "sunset")] == [["east"], ["west"]]

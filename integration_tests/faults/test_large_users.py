@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from integration_tests.contract.support import NO_THREAD, everything_in, ids
+from integration_tests.contract.support import NO_THREAD, everything_in, ids, texts
 from langchain_memtools import MemoryStore
 from testkit.embeddings import FixedEmbeddings
 
@@ -37,3 +37,16 @@ def test_a_narrow_search_fills_its_k(postgres_url, monkeypatch, count, dimension
         assert exact[0] not in ids(many.recall("query", k=10))
         many.erase()
         assert "USING hnsw" not in everything_in(postgres_url)
+
+
+def test_very_many_messages_are_found_by_meaning_before_and_after_their_index_is_built(postgres_url, monkeypatch):
+    monkeypatch.setattr("langchain_memtools.search.cache.LARGE", 100)
+    vectors = np.random.default_rng(0).normal(size=(400, 16))
+    said = {f"note{n}": vector for n, vector in enumerate(vectors)}
+    with MemoryStore(postgres_url, FixedEmbeddings(said | {"query": vectors[123]}), jobs=NO_THREAD) as store:
+        ann = store.user("ann")
+        ann.session("s").add_messages(list(said))
+        for indexed in (False, True):
+            store.flush()
+            assert ("USING hnsw" in everything_in(postgres_url)) == indexed
+            assert texts(ann.recall_messages("query", k=1)) == ["note123"]

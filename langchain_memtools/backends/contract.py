@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT_VERSION = 1
+# In this space a vector's direction is kept to three digits, in half the bytes, and its length is not kept.
+HALF_PRECISION = "message"
 
 T = TypeVar("T")
 Vector: TypeAlias = NDArray[np.float32]

@@ -1,10 +1,12 @@
 """The kinds of record, and of job. These names are stored."""
 
+from langchain_memtools.backends.contract import HALF_PRECISION
+
 MEMORY = "memory"
 VERSION = "version"
 COLLECTION = "collection"
 FORGOTTEN = "forgotten"
-MESSAGE = "message"  # the search entry of a message, which holds none of its text
+MESSAGE = HALF_PRECISION  # the search entry of a message, which holds none of its text
 PROGRESS = "progress"  # how far indexing and extraction have read a conversation
 MEMBERSHIP = "membership"  # a conversation of someone else, or of a group, in which the user has spoken
 SUMMARY = "summary"  # of a conversation that another library stores

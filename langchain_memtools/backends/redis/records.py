@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from langchain_memtools.backends.contract import Commit, Reader, Record
 from langchain_memtools.backends.redis.client import RedisClient, Script
 from langchain_memtools.backends.redis.keys import user_prefix, users_with
 from langchain_memtools.backends.redis.queue import ENQUEUE, packed_jobs
+from langchain_memtools.backends.vector_bytes import from_bytes, to_bytes
 from langchain_memtools.errors import Unavailable
 
 T = TypeVar("T")
@@ -79,7 +78,7 @@ def _name(record: Record) -> str:
 def _arguments(record: Record) -> tuple[Any, ...]:
     expiry = record.expires_at
     header = _HEADER.pack(record.rev, math.nan if expiry is None else expiry, len(record.terms))
-    vector = b"" if record.vector is None else record.vector.astype("<f4", copy=False).tobytes()
+    vector = b"" if record.vector is None else to_bytes(record.space, record.vector)
     return _name(record), header + record.terms + record.body.encode(), record.rev, expiry or "", vector
 
 
@@ -95,7 +94,7 @@ def _record(name: bytes, packed: bytes, vector: bytes) -> Record:
         packed[body_at:].decode(),
         None if math.isnan(expiry) else expiry,
         packed[_HEADER.size : body_at],
-        np.frombuffer(vector, "<f4") if vector else None,
+        from_bytes(space, vector) if vector else None,
     )
 
 

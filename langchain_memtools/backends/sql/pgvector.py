@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Metric, Record, Revs, Scanned, Vector
+from langchain_memtools.backends.contract import HALF_PRECISION, Metric, Record, Revs, Scanned, Vector
 from langchain_memtools.backends.sql.database import Executor, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect
 from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
 from langchain_memtools.backends.sql.postgres_setup import change_schema
 from langchain_memtools.backends.sql.records import SqlReader
 from langchain_memtools.backends.sql.schema import add_vectors_statement
+from langchain_memtools.backends.vector_bytes import from_bytes, to_bytes
 from langchain_memtools.errors import Unavailable
 
 _OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
@@ -51,11 +52,14 @@ class PgVector:
         self._reader = SqlReader(db, dialect, self)
         self._index_checks: dict[str, tuple[bool, float]] = {}
 
-    def encode(self, vector: Vector) -> bytes:
-        return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
+    def name(self, space: str) -> str:
+        return "half_embedding" if space == HALF_PRECISION else "embedding"
 
-    def decode(self, stored: bytes) -> Vector:
-        return np.frombuffer(stored, ">f4", offset=4)
+    def encode(self, space: str, vector: Vector) -> bytes:
+        return struct.pack(">HH", len(vector), 0) + to_bytes(space, vector, ">")
+
+    def decode(self, space: str, stored: bytes) -> Vector:
+        return from_bytes(space, stored, ">", offset=4)
 
     @staticmethod
     def _find_extension(db: Executor) -> str | None:
@@ -68,7 +72,7 @@ class PgVector:
         return self._find_extension(self._db) or "public"
 
     def _has_column(self, db: Executor) -> bool:
-        sql = "SELECT 1 FROM pg_attribute WHERE attrelid = $1::text::regclass AND attname = 'embedding'"
+        sql = "SELECT 1 FROM pg_attribute WHERE attrelid = $1::text::regclass AND attname = 'half_embedding'"
         return bool(db.rows(sql, (self._records,)))
 
     def enable(self) -> None:
@@ -80,15 +84,25 @@ class PgVector:
                         "or leave out embeddings= to search by keyword."
                     )
                 link.rows("CREATE EXTENSION IF NOT EXISTS vector")
-            link.rows(add_vectors_statement(self._dialect, f"{self._find_extension(link)}.vector"))
+            if not link.rows("SELECT 1 FROM pg_type WHERE typname = 'halfvec'"):
+                raise Unavailable(
+                    f"Postgres at {self._db.where} has a pgvector older than 0.7. Install a newer one on the server, "
+                    "then run ALTER EXTENSION vector UPDATE."
+                )
+            link.rows(add_vectors_statement(self._dialect, self._find_extension(link)))
 
         if not self._has_column(self._db):
             change_schema(self._db, self._dialect, "The pgvector column is missing", add_column)
 
-    def _distances(self, metric: Metric, where: str, more: str = "") -> str:
-        distance = f"embedding OPERATOR({self._home}.{_OPERATORS[metric]}) $3::{self._home}.vector"
+    def _query(self, space: str) -> str:
+        return f"$3::{self._home}.{'halfvec' if space == HALF_PRECISION else 'vector'}"
+
+    def _distance(self, space: str, metric: Metric) -> str:
+        return f"{self.name(space)} OPERATOR({self._home}.{_OPERATORS[metric]}) {self._query(space)} AS distance"
+
+    def _distances(self, space: str, metric: Metric, where: str, more: str = "") -> str:
         return (
-            f"SELECT rev, {distance} AS distance{more} FROM {self._records} "
+            f"SELECT rev, {self._distance(space, metric)}{more} FROM {self._records} "
             f"WHERE user_id = $1 AND space = $2 AND {where}"
         )
 
@@ -96,29 +110,27 @@ class PgVector:
         where = f"collection {'=' if collection else '>'} $4 AND (expires_at IS NULL OR expires_at > $5)"
         sql = (
             f"SELECT {_PACKED}, string_agg(terms, ''), string_agg(int4send(length(terms)), '') "
-            f"FROM ({self._distances(metric, where, ', terms')}) AS scored"
+            f"FROM ({self._distances(space, metric, where, ', terms')}) AS scored"
         )
-        row = self._db.rows(sql, (user, space, self.encode(query), collection or "", now))[0]
+        row = self._db.rows(sql, (user, space, self.encode(space, query), collection or "", now))[0]
         term_counts = np.frombuffer(row[3] or b"", ">i4").astype(np.int64) // 4
         return Scanned(*_unpacked(row), np.frombuffer(row[2] or b"", "<u4"), term_counts)
 
     def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]:
-        where = "space = $2 AND rev <> 0 AND rev = ANY($3::bigint[]) ORDER BY rev"
-        return self._reader.select(where, (user, space, _integers(revs)))
+        return self._reader.select(user, space, "rev <> 0 AND rev = ANY($3::bigint[]) ORDER BY rev", [_integers(revs)])
 
     def exact(
         self, user: str, space: str, revs: Revs | None, query: Vector, metric: Metric
     ) -> tuple[Revs, NDArray[np.float64]]:
         where, more = ("true", ()) if revs is None else (_BY_REVS, (_integers(revs),))
-        sql = f"SELECT {_PACKED} FROM ({self._distances(metric, where)}) AS scored"
-        return _unpacked(self._db.rows(sql, (user, space, self.encode(query), *more))[0])
+        sql = f"SELECT {_PACKED} FROM ({self._distances(space, metric, where)}) AS scored"
+        return _unpacked(self._db.rows(sql, (user, space, self.encode(space, query), *more))[0])
 
     def _index_parts(self, user: str, space: str, dimensions: int) -> tuple[str, str] | None:
         """The index's name and condition. They name the user by a digest, which keeps ids out of the catalog."""
         digest = _digest(user)
-        condition = (
-            f"md5(user_id) = '{digest}' AND space = '{space}' AND {self._home}.vector_dims(embedding) = {dimensions}"
-        )
+        width = f"{self._home}.vector_dims({self.name(space)})"
+        condition = f"md5(user_id) = '{digest}' AND space = '{space}' AND {width} = {dimensions}"
         return (f"memtools_{digest}_{space}_{dimensions}", condition) if dimensions <= _MOST_INDEXED else None
 
     def _indexed(self, vector: str, dimensions: int) -> str:
@@ -146,20 +158,19 @@ class PgVector:
         parts = self._index_parts(user, space, len(query))
         if parts is None or not self._is_indexed(parts[0]):
             return None
-        wanted = f"$3::{self._home}.vector"
         closeness = f" OPERATOR({self._home}.<#>) ".join(
-            self._indexed(one, len(query)) for one in ("embedding", wanted)
+            self._indexed(one, len(query)) for one in (self.name(space), self._query(space))
         )
         # The setting lasts for this statement only. Working the limit out from it makes sure that it is set first.
         # `user_id || ''` keeps the check on the user while hiding the other indexes from the planner.
         sql = (
             f"SELECT {_PACKED} FROM ("
-            f"(SELECT rev, embedding OPERATOR({self._home}.<=>) {wanted} AS distance FROM {self._records} "
+            f"(SELECT rev, {self._distance(space, 'cosine')} FROM {self._records} "
             f"WHERE {parts[1]} AND user_id || '' = $1 ORDER BY {closeness} "
             "LIMIT (SELECT least($5, set_config('hnsw.ef_search', $6, true)::int))) "
-            f"UNION ALL ({self._distances('cosine', _BY_REVS)})) AS scored"
+            f"UNION ALL ({self._distances(space, 'cosine', _BY_REVS)})) AS scored"
         )
-        params = (user, space, self.encode(query), _integers(also), count, str(max(count, _EFFORT)))
+        params = (user, space, self.encode(space, query), _integers(also), count, str(max(count, _EFFORT)))
         return _unpacked(self._db.rows(sql, params)[0])
 
     def _owns_table(self) -> bool:
@@ -174,9 +185,9 @@ class PgVector:
         existing = self._indexes(name)
         if any(valid for _, valid in existing):
             return
+        key = f"{self._indexed(self.name(space), dimensions)} {self._home}.halfvec_ip_ops"
         create = (
-            f"CREATE INDEX CONCURRENTLY {name} ON {self._records} USING hnsw "
-            f"({self._indexed('embedding', dimensions)} {self._home}.halfvec_ip_ops) WITH ({_GRAPH}) WHERE {condition}"
+            f"CREATE INDEX CONCURRENTLY {name} ON {self._records} USING hnsw ({key}) WITH ({_GRAPH}) WHERE {condition}"
         )
         if not self._owns_table():
             raise Unavailable(f"Search stays exact, and slower, until the table's owner runs: {create}")

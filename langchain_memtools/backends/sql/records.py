@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from langchain_memtools.backends.contract import Commit, Reader, Record, Vector
-from langchain_memtools.backends.sql.database import Database, Executor, Link
+from langchain_memtools.backends.sql.database import Database, Executor, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect
 from langchain_memtools.backends.sql.queue import SqlQueue
 
@@ -22,14 +22,17 @@ _COLUMNS = {
     "expires_at": "float8",
     "terms": "bytea",
 }
+_FIELDS = "space, collection, id, rev, body, expires_at, terms"
 
 
 class VectorColumn(Protocol):
     """How a database holds a vector."""
 
-    def encode(self, vector: Vector) -> bytes: ...
+    def name(self, space: str) -> str: ...
 
-    def decode(self, stored: bytes) -> Vector: ...
+    def encode(self, space: str, vector: Vector) -> bytes: ...
+
+    def decode(self, space: str, stored: bytes) -> Vector: ...
 
     def drop_traces(self, user: str) -> None:
         """Removes what outlives an erased user's rows."""
@@ -43,13 +46,15 @@ class SqlReader:
         self._heads = dialect.table("heads")
         self._records = dialect.table("records")
 
-    def select(self, where: str, params: Sequence[Any], vectors: bool = False) -> list[Record]:
-        columns = "space, collection, id, rev, body, expires_at, terms" + (", embedding" if vectors else "")
-        rows = self._db.rows(f"SELECT {columns} FROM {self._records} WHERE user_id = $1 AND {where}", params)
+    def select(self, user: str, space: str, where: str, params: Sequence[Any], vectors: bool = False) -> list[Record]:
+        """The placeholders in `where` start at $3."""
+        columns = f"{_FIELDS}, {self._column.name(space)}" if vectors else _FIELDS
+        sql = f"SELECT {columns} FROM {self._records} WHERE user_id = $1 AND space = $2 AND {where}"
+        rows = self._db.rows(sql, (user, space, *params))
         if not vectors:
             return [Record(*row) for row in rows]
         decode = self._column.decode
-        return [Record._make((*row[:7], row[7] and decode(row[7]))) for row in rows]
+        return [Record._make((*row[:7], row[7] and decode(space, row[7]))) for row in rows]
 
     def head(self, user: str) -> str | None:
         rows = self._db.rows(f"SELECT head FROM {self._heads} WHERE user_id = $1", (user,))
@@ -57,18 +62,19 @@ class SqlReader:
 
     def get(self, user: str, space: str, collection: str, ids: Sequence[str], vectors: bool = False) -> list[Record]:
         test, value = ("= $4", ids[0]) if len(ids) == 1 else (self._dialect.one_of_text.format("$4"), json.dumps(ids))
-        return self.select(f"space = $2 AND collection = $3 AND id {test}", (user, space, collection, value), vectors)
+        return self.select(user, space, f"collection = $3 AND id {test}", (collection, value), vectors)
 
     def scan(self, user: str, space: str, after: tuple[str, str], limit: int, vectors: bool = False) -> list[Record]:
-        where = "space = $2 AND (collection, id) > ($3, $4) ORDER BY collection, id LIMIT $5"
-        return self.select(where, (user, space, *after, limit), vectors)
+        where = "(collection, id) > ($3, $4) ORDER BY collection, id LIMIT $5"
+        return self.select(user, space, where, (*after, limit), vectors)
 
     def changes(self, user: str, space: str, since: int, limit: int, vectors: bool = False) -> list[Record]:
-        where = "space = $2 AND rev <> 0 AND rev > $3 ORDER BY rev LIMIT $4"
-        return self.select(where, (user, space, since, limit), vectors)
+        return self.select(user, space, "rev <> 0 AND rev > $3 ORDER BY rev LIMIT $4", (since, limit), vectors)
 
     def expiring(self, user: str, limit: int) -> list[Record]:
-        return self.select("expires_at IS NOT NULL ORDER BY expires_at LIMIT $2", (user, limit))
+        where = "user_id = $1 AND expires_at IS NOT NULL ORDER BY expires_at LIMIT $2"
+        rows = self._db.rows(f"SELECT {_FIELDS} FROM {self._records} WHERE {where}", (user, limit))
+        return [Record(*row) for row in rows]
 
 
 class SqlRecords(SqlReader):
@@ -118,12 +124,15 @@ class SqlRecords(SqlReader):
             link.rows(sql, (user, *place, json.dumps(some)))
 
     def _insert(self, link: Link, user: str, records: Sequence[Record]) -> None:
-        if any(record.vector is not None for record in records):
-            encode = self._column.encode
-            rows = [(user, *record[:7], None if record.vector is None else encode(record.vector)) for record in records]
-            link.load(self._records, _COLUMNS | {"embedding": "bytea"}, rows)
-        elif records:
-            link.load(self._records, _COLUMNS, [(user, *record[:7]) for record in records])
+        by_column: dict[str | None, list[Row]] = defaultdict(list)
+        for record in records:
+            if record.vector is None:
+                by_column[None].append((user, *record[:7]))
+            else:
+                vector = self._column.encode(record.space, record.vector)
+                by_column[self._column.name(record.space)].append((user, *record[:7], vector))
+        for column, rows in by_column.items():
+            link.load(self._records, _COLUMNS | {column: "bytea"} if column else _COLUMNS, rows)
 
     def erase(self, user: str) -> None:
         def locked(link: Link) -> None:

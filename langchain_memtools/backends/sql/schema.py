@@ -40,9 +40,13 @@ def create_statements(dialect: Dialect) -> list[str]:
     ]
 
 
-def add_vectors_statement(dialect: Dialect, vector_type: str) -> str:
-    """The column has no fixed width, so the embedding model can be changed in place."""
-    return f"ALTER TABLE {dialect.table('records')} ADD COLUMN IF NOT EXISTS embedding {vector_type}"
+def add_vectors_statement(dialect: Dialect, extension_schema: str | None = None) -> str:
+    """The columns have no fixed width, so the embedding model can be changed in place."""
+    home = f"{extension_schema}." if extension_schema else ""
+    return (
+        f"ALTER TABLE {dialect.table('records')} ADD COLUMN IF NOT EXISTS embedding {home}vector, "
+        f"ADD COLUMN IF NOT EXISTS half_embedding {home}halfvec"
+    )
 
 
 def postgres_setup_sql(schema: str | None = None, vectors: bool = True) -> str:
@@ -51,5 +55,5 @@ def postgres_setup_sql(schema: str | None = None, vectors: bool = True) -> str:
     statements = [f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}"] if schema else []
     statements += create_statements(dialect)
     if vectors:
-        statements += ["CREATE EXTENSION IF NOT EXISTS vector", add_vectors_statement(dialect, "vector")]
+        statements += ["CREATE EXTENSION IF NOT EXISTS vector", add_vectors_statement(dialect)]
     return "".join(f"{statement};\n" for statement in statements)

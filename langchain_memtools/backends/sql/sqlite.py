@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from langchain_memtools.backends.contract import Append, Backend, Vector
 from langchain_memtools.backends.format import check_format
 from langchain_memtools.backends.sql.database import Database, Link, Row
@@ -19,6 +17,7 @@ from langchain_memtools.backends.sql.queue import SqlQueue
 from langchain_memtools.backends.sql.records import SqlRecords
 from langchain_memtools.backends.sql.schema import create_statements
 from langchain_memtools.backends.sql.sessions import SqlSessions
+from langchain_memtools.backends.vector_bytes import from_bytes, to_bytes
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, Unavailable
 
 T = TypeVar("T")
@@ -151,11 +150,14 @@ class BlobColumn:
     def __init__(self, db: SqliteDatabase) -> None:
         self._db = db
 
-    def encode(self, vector: Vector) -> bytes:
-        return vector.astype("<f4", copy=False).tobytes()
+    def name(self, space: str) -> str:
+        return "embedding"
 
-    def decode(self, stored: bytes) -> Vector:
-        return np.frombuffer(stored, "<f4")
+    def encode(self, space: str, vector: Vector) -> bytes:
+        return to_bytes(space, vector)
+
+    def decode(self, space: str, stored: bytes) -> Vector:
+        return from_bytes(space, stored)
 
     def drop_traces(self, user: str) -> None:
         self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the erased pages
