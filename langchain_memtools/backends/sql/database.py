@@ -1,12 +1,11 @@
 """The one door to a SQL database: pooling, transactions, one retry on a lost connection, and error translation."""
 
+import contextlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol, TypeVar
-
-from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.pool import QueuePool
 
 from langchain_memtools.errors import MemtoolsError, Unavailable
 from langchain_memtools.forks import ForkAware
@@ -37,16 +36,16 @@ class Database(ForkAware, ABC):
         super().__init__()
         self.where = where
         self.timeout = timeout
-        self._pool = QueuePool(
-            self.connect,  # type: ignore[arg-type]
-            pool_size=connections,
-            max_overflow=0,
-            timeout=timeout,
-            use_lifo=True,
-            reset_on_return=None,
-        )
+        self._connections = connections
         self._closed = False
-        self._inherited: list[QueuePool] = []
+        self._inherited: list[Link] = []
+        self._start_pool()
+
+    def _start_pool(self) -> None:
+        self._idle: list[Link] = []  # the last one back is the first out, as its server process is the warmest
+        self._permits: SimpleQueue[None] = SimpleQueue()
+        for _ in range(self._connections):
+            self._permits.put(None)
 
     @abstractmethod
     def connect(self) -> Link: ...
@@ -80,35 +79,56 @@ class Database(ForkAware, ABC):
     def using(self, work: Callable[[Link], T], retry: bool = True) -> T:
         """Runs `work` on a pooled connection, and once more on a new one if that connection turns out to be dead."""
         started = time.monotonic()
-        try:
-            pooled = self._pool.connect()
-        except PoolTimeout:
-            raise Unavailable(f"No connection to {self.where} came free within {self.timeout:g} s.") from None
-        except self.driver_errors as error:
-            raise self.translate(error) from None
-        link: Any = pooled.dbapi_connection
+        link = self.take()
         try:
             return work(link)
         except self.driver_errors as error:
             if not (retry and self.lost(link) and time.monotonic() - started < self.timeout):
                 raise self.translate(error) from None
         finally:
-            if self._closed or self.lost(link):
-                pooled.invalidate()
-            else:
-                pooled.close()
-        self._renew_pool()  # the idle connections died with this one
+            self.give_back(link)
+        self.close_idle()  # they died with this one
         return self.using(work, retry=False)
 
-    def _renew_pool(self) -> None:
-        old, self._pool = self._pool, self._pool.recreate()
-        old.dispose()
+    def take(self) -> Link:
+        try:
+            self._permits.get(timeout=self.timeout)
+        except Empty:
+            raise Unavailable(f"No connection to {self.where} came free within {self.timeout:g} s.") from None
+        try:
+            return self._idle.pop()
+        except IndexError:
+            pass
+        try:
+            return self.connect()
+        except BaseException as error:
+            self._permits.put(None)
+            if isinstance(error, self.driver_errors):
+                raise self.translate(error) from None
+            raise
+
+    def give_back(self, link: Link) -> None:
+        if self.lost(link):
+            link.close()
+        else:
+            self._idle.append(link)
+        self._permits.put(None)
+        if self._closed:
+            self.close_idle()
+
+    @property
+    def in_use(self) -> int:
+        return self._connections - self._permits.qsize()
+
+    def close_idle(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     def after_fork(self) -> None:
-        # The parent's connections stay referenced, so that the child never closes them.
-        self._inherited.append(self._pool)
-        self._pool = self._pool.recreate()
+        self._inherited += self._idle  # the parent's connections stay referenced, so that the child never closes them
+        self._start_pool()
 
     def close(self) -> None:
         self._closed = True
-        self._renew_pool()
+        self.close_idle()

@@ -132,7 +132,7 @@ class SqliteDatabase(Database):
             self._forking.add(threading.get_ident())
             self._gate.wait_for(lambda: not self._in_use, self.timeout)
         if self._path:
-            self._renew_pool()
+            self.close_idle()
 
     def after_fork_in_parent(self) -> None:
         with self._gate:
