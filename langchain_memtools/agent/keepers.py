@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_memtools.agent.state import TurnState
-from langchain_memtools.backends.contract import Draft
+from langchain_memtools.backends.contract import Draft, Receipt
 from langchain_memtools.checks import to_key
 from langchain_memtools.sessions.codec import encode
 from langchain_memtools.sessions.conversation import Context, Conversation, ListConversation, SummaryShelf
@@ -71,6 +71,9 @@ class Keeper(ABC):
     def save(self, messages: dict[str, BaseMessage], settled: bool) -> Steps[None]:
         """Saves what is new in the turn so far. Until it is `settled`, a guardrail may still change it."""
 
+    def confirm(self) -> None:  # noqa: B027
+        """Returns once all that `save` was given is durable."""
+
     def context(self, strategy: Strategy, inputs: Sequence[BaseMessage], tool_text: ToolText | None) -> Steps[Context]:
         """The turns before this one, whose `inputs` must have been saved."""
         at_least = None if strategy.counts_from_start else _FIRST_READ
@@ -90,6 +93,7 @@ class StoreKeeper(Keeper):
         self._session = session
         self._author = to_key(turn["user"]) if turn["group"] and turn["user"] else None
         self._saved: dict[str, int] = {}
+        self._unconfirmed: dict[Receipt, dict[str, int]] = {}
         self._replies: set[str] = set()
 
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
@@ -103,16 +107,29 @@ class StoreKeeper(Keeper):
         writer = self._session.writer
         extracts = writer.extracts(self.turn["extract"])
         bodies = {key: encode(message, extracts) for key, message in messages.items()}
+        self.confirm()
         if drafts := [Draft(key, body) for key, body in bodies.items() if self._saved.get(key) != hash(body)]:
             # Only the first save of a turn holds no reply, so that one counts its user messages.
             rewrites = bool(self._saved) or any(message.type != "human" for message in messages.values())
-            writer.append(self.turn["id"], drafts, author=self._author, rewrites=rewrites)
-            self._saved |= {key: hash(body) for key, body in drafts}
+            written = {key: hash(body) for key, body in drafts}
+            if receipt := writer.append(self.turn["id"], drafts, author=self._author, rewrites=rewrites, ahead=True):
+                self._unconfirmed[receipt] = written
+            else:
+                self._saved |= written
         # With the user's message gone too, it is trimming that took the reply out, and not a guardrail.
         if settled and any(message.type == "human" for message in messages.values()):
             self._withdraw(messages)
         self._replies |= {key for key, m in messages.items() if m.type == "ai" and not calls_of(m)}
         return done(None)
+
+    def confirm(self) -> None:
+        # Parallel tool calls each wait here, so a receipt stays listed until its outcome is known.
+        for receipt, written in self._unconfirmed.copy().items():
+            try:
+                receipt()
+                self._saved |= written
+            finally:
+                self._unconfirmed.pop(receipt, None)
 
     def _withdraw(self, messages: dict[str, BaseMessage]) -> None:
         """Deletes a reply that a guardrail has taken out of the state. Calls and results stay: those tools ran."""

@@ -19,10 +19,11 @@ from langgraph.types import Command
 from langchain_memtools.agent import beginning
 from langchain_memtools.agent.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
 from langchain_memtools.agent.limit import closing_request, closing_response
-from langchain_memtools.agent.recall import InView, Recall, Recaller
+from langchain_memtools.agent.recall import InView, Recall, Recaller, or_nothing
 from langchain_memtools.agent.state import MemoryState, TurnState, live_messages, with_unused_ids
+from langchain_memtools.backends.contract import Receipt
 from langchain_memtools.checks import checked_count, key_of, to_key
-from langchain_memtools.errors import Conflict, InvalidInput, MemtoolsError, Unavailable
+from langchain_memtools.errors import Conflict, InvalidInput, Unavailable
 from langchain_memtools.identity import Identity, given_identity, pinned
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.sessions.conversation import Context, SummaryShelf
@@ -132,9 +133,11 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         shelf = SummaryShelf(self.store.runtime, scope.key, to_key(turn["session"]))
         return HistoryKeeper(turn, self._history(turn["session"]), shelf, resumed)
 
-    def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[None]:
+    def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[Receipt]:
+        """The write may still be under way. Call the receipt before a model or tool runs, or the run ends."""
         if keeper := self._opened(turn).keeper:
             yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled)
+        return keeper.confirm if keeper else lambda: None
 
     def _begin(self, state: MemoryState, runtime: Runtime[Any]) -> Steps[dict[str, Any]]:
         config, messages, previous = get_config(), state["messages"], state.get("memtools_turn")
@@ -165,19 +168,18 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         """The earlier turns, then what is recalled: last, so that what comes before it stays the same each turn."""
         opened = self._opened(turn)
         if opened.prefix is None or time.monotonic() - opened.used_at > _FRESH_SECONDS:
+            query = "\n".join(message.text for message in inputs if message.type == "human")
+            # Facts come first, as they can be looked for while the user's message is being committed.
+            facts = yield from or_nothing(self._recaller.facts(turn["user"], query))
             context, in_view = Context([]), None
             if opened.keeper:
+                opened.keeper.confirm()
                 yield from self._maintain(opened.keeper, backlog_only=True)
                 context = yield from opened.keeper.context(self.strategy, inputs, self._tool_text)
             if isinstance(opened.keeper, StoreKeeper) and turn["session"] and not turn["group"]:
                 in_view = InView(turn["session"], [seq for earlier in context.turns for seq in earlier.seqs])
-            opened.prefix = context.messages
-            query = "\n".join(message.text for message in inputs if message.type == "human")
-            try:
-                if recalled := (yield from self._recaller.recall(turn["user"], query, in_view)):
-                    opened.prefix.append(recalled)
-            except (MemtoolsError, ImportError) as error:
-                logger.warning("This turn goes on without recalled memories: %s", error)
+            recalled = facts and (yield from or_nothing(self._recaller.note(facts, in_view)))
+            opened.prefix = [*context.messages, recalled] if recalled else context.messages
         opened.used_at = time.monotonic()
         return opened.prefix
 
@@ -192,7 +194,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         state: Any = request.state
         turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
         saved = live_messages(state["messages"], turn)
-        yield from self._save(turn, saved, settled=True)
+        confirm = yield from self._save(turn, saved, settled=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
         live: list[BaseMessage] = live_messages(request.messages, turn) if turn["session"] else [*request.messages]
         instructions = _system(live) or _system(request.messages)[-1:]
@@ -209,6 +211,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             ]
         closing = self._limit is not None and iterations >= self._limit
         request = request.override(**changes)
+        confirm()
         response = yield from call(handler, handler, closing_request(request) if closing else request)
         update: dict[str, Any] = {"memtools_iterations": iterations + 1} if self._limit else {}
         if closing:
@@ -221,7 +224,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     def _call_tool(self, request: ToolCallRequest, handler: Any) -> Steps[ToolMessage | Command[Any]]:
         turn = request.state["memtools_turn"]
         live = live_messages(request.state["messages"], turn)
-        yield from self._save(turn, live, settled=True)  # a person may have edited the call
+        confirm = yield from self._save(turn, live, settled=True)  # a person may have edited the call
+        confirm()
 
         def as_user() -> Any:
             with _speaking(turn, request):
@@ -241,7 +245,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
         turn = state["memtools_turn"]
-        yield from self._save(turn, live_messages(state["messages"], turn), settled=True, ended=True)
+        confirm = yield from self._save(turn, live_messages(state["messages"], turn), settled=True, ended=True)
+        confirm()
         if keeper := self._opened(turn).keeper:
             yield from self._maintain(keeper, backlog_only=False)
         with self._lock:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 Vector: TypeAlias = NDArray[np.float32]
 Revs: TypeAlias = NDArray[np.int64]
 Metric: TypeAlias = Literal["cosine", "l2", "inner_product"]
+Receipt: TypeAlias = Callable[[], None]  # returns once a write is durable, and raises if it cannot be made so
 
 
 class JobRequest(NamedTuple):
@@ -149,6 +150,7 @@ class Append(NamedTuple):
     expires_at: float | None
     jobs: Sequence[JobRequest]
     complete: bool  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
+    ahead: bool = False  # the caller has other work to do before it needs to know the outcome
 
 
 class MessageRow(NamedTuple):
@@ -172,7 +174,8 @@ class SessionRow(NamedTuple):
 class Sessions(Protocol):
     """Reads return expired conversations too; an append to one starts it afresh."""
 
-    def append(self, user: str, session: str, batch: Append) -> None: ...
+    def append(self, user: str, session: str, batch: Append) -> Receipt | None:
+        """With `ahead` it may return a receipt once the write is sent. Later calls, and the queue's, come after it."""
 
     def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
         """The messages with `last - span < seq <= last`, in order. `last` defaults to the newest; seqs have gaps."""

@@ -10,8 +10,8 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.types import Overwrite
 
 from langchain_memtools.agent.beginning import is_nested
-from langchain_memtools.agent.recall import InView, Recall, Recaller
-from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable
+from langchain_memtools.agent.recall import InView, Recall, Recaller, or_nothing
+from langchain_memtools.errors import InvalidInput, Unavailable
 from langchain_memtools.graph.turns import (
     LOADED,
     RECALLED,
@@ -122,12 +122,10 @@ def recall_memories(
         if any(message.id == _recall_id(inputs) for message in state["messages"]):
             return update
         in_view = InView(session, turn["shown"] if turn else ()) if session else None
-        try:
-            if inputs and (note := (yield from recaller.recall(user, "\n".join(m.text for m in inputs), in_view))):
-                note.id = _recall_id(inputs)
-                messages.insert([message.id for message in messages].index(inputs[0].id), note)
-        except (MemtoolsError, ImportError) as error:
-            logger.warning("This turn goes on without recalled memories: %s", error)
+        facts = yield from or_nothing(recaller.facts(user, "\n".join(m.text for m in inputs)))
+        if inputs and facts and (note := (yield from or_nothing(recaller.note(facts, in_view)))):
+            note.id = _recall_id(inputs)
+            messages.insert([message.id for message in messages].index(inputs[0].id), note)
         return update if messages == state["messages"] else update | {"messages": Overwrite(messages)}
 
     return Node("recall_memories", add_recalled)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from langchain_memtools.backends.contract import Append, Draft, JobRequest
+from langchain_memtools.backends.contract import Append, Draft, JobRequest, Receipt
 from langchain_memtools.checks import to_json
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.records import spaces
@@ -55,7 +55,8 @@ class Writer(NamedTuple):
         author: str | None = None,
         rewrites: bool = False,
         complete: bool = False,
-    ) -> None:
+        ahead: bool = False,
+    ) -> Receipt | None:
         runtime, options = self.runtime, self.runtime.options
         runtime.check_writable()
         if author and author != self.user:
@@ -75,8 +76,9 @@ class Writer(NamedTuple):
         if expires_at:
             jobs.append(JobRequest(spaces.EXPIRE_SESSION_JOB, self.session, expires_at))
         new_turns = 0 if rewrites else len(from_user)
-        batch = Append(turn_id, drafts, new_turns, now if at is None else at, author, now, expires_at, jobs, complete)
-        runtime.sessions.append(self.user, self.session, batch)
+        said_at = now if at is None else at
+        batch = Append(turn_id, drafts, new_turns, said_at, author, now, expires_at, jobs, complete, ahead)
+        return runtime.sessions.append(self.user, self.session, batch)
 
     def append_anew(self, drafts: Sequence[Draft], at: float | None, author: str | None) -> None:
         """Appends a whole batch. If the last try at the same one may have been stored, it takes that one's place."""

@@ -28,6 +28,10 @@ class Link(Executor, Protocol):
     def close(self) -> None: ...
 
 
+class Transactor(Executor, Protocol):
+    def transaction(self, work: Callable[[Link], T]) -> T: ...
+
+
 class Database(ForkAware, ABC):
     begin = "BEGIN"
     driver_errors: tuple[type[Exception], ...]

@@ -1,16 +1,19 @@
 """Postgres: creating the tables, and saving messages in one round trip."""
 
-from langchain_memtools.backends.contract import Append, Backend
+import functools
+
+from langchain_memtools.backends.contract import Append, Backend, Receipt
 from langchain_memtools.backends.format import check_format
-from langchain_memtools.backends.sql.database import Executor, Link
+from langchain_memtools.backends.sql.database import Executor, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect, postgres_dialect, quote
 from langchain_memtools.backends.sql.pgvector import PgVector
+from langchain_memtools.backends.sql.postgres_ahead import InOrder
 from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
 from langchain_memtools.backends.sql.postgres_setup import change_schema
 from langchain_memtools.backends.sql.queue import SqlQueue
 from langchain_memtools.backends.sql.records import SqlRecords
 from langchain_memtools.backends.sql.schema import create_statements
-from langchain_memtools.backends.sql.sessions import SqlSessions
+from langchain_memtools.backends.sql.sessions import SqlSessions, advance_parameters
 from langchain_memtools.errors import NotFound
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
@@ -18,8 +21,9 @@ _TUNING = ("enable_seqscan = off", "jit = off")
 
 
 class PostgresTables:
-    def __init__(self, db: PostgresDatabase, dialect: Dialect, read_only: bool) -> None:
+    def __init__(self, db: PostgresDatabase, in_order: InOrder, dialect: Dialect, read_only: bool) -> None:
         self._db = db
+        self._in_order = in_order
         self._dialect = dialect
         self._read_only = read_only
 
@@ -52,11 +56,14 @@ class PostgresTables:
             link.rows(statement)
 
     def close(self) -> None:
+        self._in_order.settle()
         self._db.close()
 
 
 class PostgresSessions(SqlSessions):
-    def __init__(self, db: PostgresDatabase, dialect: Dialect, queue: SqlQueue) -> None:
+    _db: InOrder
+
+    def __init__(self, db: InOrder, dialect: Dialect, queue: SqlQueue) -> None:
         super().__init__(db, dialect, queue)
         # Lists travel as lines, which is far cheaper to send than arrays. JSON bodies and hashed keys hold no newline.
         queued = queue.insert_statement(
@@ -73,23 +80,32 @@ class PostgresSessions(SqlSessions):
             f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved}) SELECT 1 FROM advanced"
         )
 
-    def _append(self, advance: tuple[str, str, str, int, int, float, float | None], batch: Append) -> bool:
-        jobs = sorted(batch.jobs)
-        lists = (
-            "\n".join([draft.key for draft in batch.drafts]),
-            "\n".join([draft.body for draft in batch.drafts]),
-            "\n".join([job.kind for job in jobs]),
-            "\n".join([repr(job.due_at) for job in jobs]),
-        )
-        return bool(self._db.rows(self._all_at_once, (*advance, batch.at, batch.author, *lists, batch.complete)))
+    def _append(self, user: str, session: str, batch: Append) -> bool:
+        return bool(self._db.rows(self._all_at_once, _parameters(user, session, batch)))
+
+    def append(self, user: str, session: str, batch: Append) -> Receipt | None:
+        waiting = functools.partial(super().append, user, session, batch)
+        receipt = batch.ahead and self._db.send(self._all_at_once, _parameters(user, session, batch), waiting)
+        return receipt or waiting()
+
+
+def _parameters(user: str, session: str, batch: Append) -> Row:
+    jobs = sorted(batch.jobs)
+    lists = (
+        "\n".join([draft.key for draft in batch.drafts]),
+        "\n".join([draft.body for draft in batch.drafts]),
+        "\n".join([job.kind for job in jobs]),
+        "\n".join([repr(job.due_at) for job in jobs]),
+    )
+    return *advance_parameters(user, session, batch), batch.at, batch.author, *lists, batch.complete
 
 
 def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float) -> Backend:
     db = PostgresDatabase(url, timeout, _TUNING)
+    in_order = InOrder(db)
     dialect = postgres_dialect(schema)
-    queue = SqlQueue(db, dialect)
+    queue = SqlQueue(in_order, dialect)
     vectors = PgVector(db, dialect)
     records = SqlRecords(db, dialect, vectors, queue)
-    return Backend(
-        PostgresTables(db, dialect, read_only), records, PostgresSessions(db, dialect, queue), queue, vectors
-    )
+    tables = PostgresTables(db, in_order, dialect, read_only)
+    return Backend(tables, records, PostgresSessions(in_order, dialect, queue), queue, vectors)

@@ -42,6 +42,19 @@ class PostgresDatabase(Database):
             connection.close()
             raise
 
+    def send(self, sql: str, params: Sequence[Any]) -> PostgresLink | None:
+        """Sends a statement, on a connection that the caller must give back. None if that did not work."""
+        link = cast(PostgresLink, self.take())
+        try:
+            link.check_open()
+            link.send(sql, params)
+        except BaseException as error:
+            self.give_back(link)
+            if isinstance(error, psycopg.Error):
+                return None
+            raise
+        return link
+
     def lost(self, link: PostgresLink) -> bool:
         return link.connection.pgconn.transaction_status != TransactionStatus.IDLE
 

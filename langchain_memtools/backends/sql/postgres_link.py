@@ -70,6 +70,11 @@ class PostgresLink:
         self.send(sql, params)
         return self.receive()
 
+    def check_open(self) -> None:
+        """Raises if the server has closed the connection, which a send alone would not notice."""
+        for _ in ("its last words", "the end of the stream"):
+            self.connection.pgconn.consume_input()
+
     def send(self, sql: str, params: Sequence[Any]) -> None:
         """Returns once the whole statement has left this process."""
         adapter, wire = self._adapter, self.connection.pgconn

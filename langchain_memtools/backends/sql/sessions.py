@@ -4,8 +4,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from langchain_memtools.backends.contract import Append, JobRequest, MessageRow, SessionRow
-from langchain_memtools.backends.sql.database import Database, Link
+from langchain_memtools.backends.contract import Append, JobRequest, MessageRow, Receipt, SessionRow
+from langchain_memtools.backends.sql.database import Link, Row, Transactor
 from langchain_memtools.backends.sql.dialect import Dialect
 from langchain_memtools.backends.sql.queue import SqlQueue
 
@@ -15,16 +15,20 @@ _MESSAGE = ", ".join(f"m.{field}" for field in MessageRow._fields)
 _WIDTH = len(SessionRow._fields)
 
 
+def advance_parameters(user: str, session: str, batch: Append) -> Row:
+    return user, session, batch.turn_id, len(batch.drafts), batch.user_messages, batch.now, batch.expires_at
+
+
 class SqlSessions(ABC):
     """A dialect joins the three statements of an append in its own way; all else is shared."""
 
-    def __init__(self, db: Database, dialect: Dialect, queue: SqlQueue) -> None:
+    def __init__(self, db: Transactor, dialect: Dialect, queue: SqlQueue) -> None:
         self._db = db
         self._dialect = dialect
         self._queue = queue
         self._sessions = dialect.table("sessions")
         self._messages = dialect.table("messages")
-        # Parameters: user, session, turn id, message count, user messages, now, expiry. No row if it has expired.
+        # It takes `advance_parameters`, and returns no row if the conversation has expired.
         self._advance = (
             f"INSERT INTO {self._sessions} AS s "
             "(user_id, session_id, epoch, last_seq, user_messages, created_at, updated_at, expires_at) "
@@ -52,13 +56,13 @@ class SqlSessions(ABC):
         )
 
     @abstractmethod
-    def _append(self, advance: tuple[str, str, str, int, int, float, float | None], batch: Append) -> bool:
+    def _append(self, user: str, session: str, batch: Append) -> bool:
         """False if the conversation has expired."""
 
-    def append(self, user: str, session: str, batch: Append) -> None:
-        advance = (user, session, batch.turn_id, len(batch.drafts), batch.user_messages, batch.now, batch.expires_at)
-        while not self._append(advance, batch):
+    def append(self, user: str, session: str, batch: Append) -> Receipt | None:
+        while not self._append(user, session, batch):
             self.delete(user, session, (), expired_by=batch.now)
+        return None
 
     def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
         rows = self._db.rows(self._read, (user, session, last, span))

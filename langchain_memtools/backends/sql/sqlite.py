@@ -16,7 +16,7 @@ from langchain_memtools.backends.sql.dialect import sqlite_dialect
 from langchain_memtools.backends.sql.queue import SqlQueue
 from langchain_memtools.backends.sql.records import SqlRecords
 from langchain_memtools.backends.sql.schema import create_statements
-from langchain_memtools.backends.sql.sessions import SqlSessions
+from langchain_memtools.backends.sql.sessions import SqlSessions, advance_parameters
 from langchain_memtools.backends.vector_bytes import from_bytes, to_bytes
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, Unavailable
 
@@ -164,7 +164,8 @@ class BlobColumn:
 
 
 class SqliteSessions(SqlSessions):
-    def _append(self, advance: tuple[str, str, str, int, int, float, float | None], batch: Append) -> bool:
+    def _append(self, user: str, session: str, batch: Append) -> bool:
+        advance = advance_parameters(user, session, batch)
         turn = "$4" if batch.complete else f"coalesce({self._turn_so_far}, $4)"
         save = self._save_statement(f"VALUES ($1, $2, $3, $4, {turn}, $5, $6, $7, $8)")
 
@@ -173,7 +174,7 @@ class SqliteSessions(SqlSessions):
             if advanced:
                 for seq, draft in enumerate(batch.drafts, advanced[0][0] - len(batch.drafts) + 1):
                     link.rows(save, (*advance[:3], seq, draft.key, batch.at, batch.author, draft.body))
-                self._queue.add(link, advance[0], batch.jobs)
+                self._queue.add(link, user, batch.jobs)
             return bool(advanced)
 
         return self._db.transaction(work)
