@@ -11,7 +11,7 @@ from benchmarks.contestants import fill
 from benchmarks.data import World
 from benchmarks.history import bare_postgres
 from benchmarks.report import FLOOR, OURS, Cell, Comparison, Result, Table
-from benchmarks.timing import Samples, check, in_turns
+from benchmarks.timing import Samples, check, shuffled
 from benchmarks.turns import Script, config_for, messages_seen
 from langchain_memtools import MemoryMiddleware
 
@@ -83,9 +83,9 @@ class Field:
 
     def play(self, turns: int) -> dict[str, Samples]:
         times = {name: Samples() for name in (*self.agents, FLOOR)}
-        for turn in range(turns):
+        for _ in range(turns):
             questions = {user: self.script.question() for user in self.users}
-            for name in in_turns(list(self.agents), turn):
+            for name in shuffled(list(self.agents)):
                 if name == PACED:
                     self.stores[name].flush()
                 for user, question in questions.items():
@@ -132,8 +132,8 @@ def _flatness(bench: Bench) -> Comparison:
     remembering = script.agent(middleware=[MemoryMiddleware(store)])
     agents = {FORGETFUL: script.agent(), **dict.fromkeys(lengths, remembering)}
     times = {name: Samples() for name in agents}
-    for turn in range(bench.size(60, 3)):
-        for name in in_turns(list(agents), turn):
+    for _ in range(bench.size(60, 3)):
+        for name in shuffled(list(agents)):
             times[name].time(_ask, agents[name], name, script.question())
     short, long = (times[user].p50 - times[FORGETFUL].p50 for user in lengths)
     work = f"Added to agent turn {lengths['long']:,}, with no peer running"

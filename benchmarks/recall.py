@@ -49,14 +49,15 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
             times[stage][name].ms += samples.ms
 
     measure("later", warm, world.queries(people, bench.size(400, 12)))
-    for turn in range(bench.size(6, 1)):
-        # A new store knows no user. One is spent on opening its connection, which the others have done already.
+    for _ in range(bench.size(12, 1)):
         with MemoryStore(url, embeddings=world.embeddings) as fresh:
-            our_search(fresh)(world.query(people[turn]))
-            rest = people[:turn] + people[turn + 1 :]
+            # A new store has searched no user. Its connection is made as warm as the others' by listing them: a new
+            # Postgres process takes a page fault on its first touch of each shared buffer.
+            for memories in people:
+                check(sum(1 for _ in fresh.user(memories.user).list()) == len(memories.texts), "all are stored")
             cold = {OURS: our_search(fresh), FLOOR: bare.in_database, **peers}
-            measure("first", cold, world.queries(rest, len(rest)))
-            measure("second", cold, world.queries(rest, len(rest)))
+            measure("first", cold, world.queries(people, len(people)))
+            measure("second", cold, world.queries(people, len(people)))
 
     comparisons = []
     for stage, p50 in ((stage, {name: one.p50 for name, one in times[stage].items()}) for stage in STAGES):

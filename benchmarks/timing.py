@@ -1,11 +1,14 @@
 """Timing contestants in turns, so that the machine's noise falls on all alike."""
 
+import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+_order = random.Random(0)
 
 
 class WrongResult(Exception):
@@ -45,17 +48,16 @@ def seconds_for(call: Callable[[], object]) -> float:
     return samples.p50 / 1000
 
 
-def in_turns(names: Sequence[str], turn: int) -> list[str]:
-    """Each turn another contestant goes first."""
-    first = turn % len(names)
-    return [*names[first:], *names[:first]]
+def shuffled(names: Sequence[str]) -> list[str]:
+    """A new order each time, as a contestant pays for what the one before it left in the caches."""
+    return _order.sample(names, len(names))
 
 
 def race(contestants: Mapping[str, Callable[[Any], Any]], inputs: Sequence[Any], block: int = 10) -> dict[str, Samples]:
     """Gives every input to every contestant, `block` inputs at a time."""
     samples = {name: Samples() for name in contestants}
-    for turn, start in enumerate(range(0, len(inputs), block)):
-        for name in in_turns(list(contestants), turn):
+    for start in range(0, len(inputs), block):
+        for name in shuffled(list(contestants)):
             for item in inputs[start : start + block]:
                 samples[name].time(contestants[name], item)
     return samples
