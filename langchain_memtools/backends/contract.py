@@ -123,9 +123,12 @@ class VectorEngine(Protocol):
         """The distance of each of those records, or of all."""
 
     def nearest(
-        self, user: str, space: str, query: Vector, count: int, also: Revs
+        self, user: str, space: str, query: Vector, count: int, meanwhile: Callable[[], object]
     ) -> tuple[Revs, NDArray[np.float64]] | None:
-        """Cosine distances of about the `count` nearest records and of `also`; None while there is no index."""
+        """Cosine distances of about the `count` nearest records; None while there is no index.
+
+        `meanwhile` may be called while the database searches, and must not use it.
+        """
 
     def build_index(self, user: str, space: str, dimensions: int) -> None: ...
 

@@ -103,7 +103,14 @@ def _in_index(
     runtime: Runtime, index: Index, search: Search, terms: list[int] | None, vector: Vector | None
 ) -> list[Found]:
     among = search.selection.mask(index, time.time())
-    words = index.keywords.scores(terms, among) if terms else None
+    words: NDArray[Any] | None = None
+
+    def scored_by_words() -> NDArray[Any] | None:
+        nonlocal words
+        if terms and words is None:
+            words = index.keywords.scores(terms, among)
+        return words
+
     rows: NDArray[np.int64] | None
     if vector is None:
         rows, similarities = None, None
@@ -111,8 +118,8 @@ def _in_index(
         rows = None if among is None else among.nonzero()[0]
         similarities = index.similarities(vector, search.metric, rows)
     else:
-        rows, similarities = large.candidates(runtime, index, among, words, vector, search.metric, search.k)
-    if rows is not None and words is not None:
+        rows, similarities = large.candidates(runtime, index, among, scored_by_words, vector, search.metric, search.k)
+    if (words := scored_by_words()) is not None and rows is not None:
         words = words[rows]
 
     def fetch(places: Sequence[int]) -> list[Record]:

@@ -1,6 +1,8 @@
 """Similarities for a user whose vectors stay in the database, because they are too many to hold in the process."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,12 +28,15 @@ def candidates(
     runtime: Runtime,
     index: Index,
     among: NDArray[np.bool_] | None,
-    words: NDArray[Any] | None,
+    words: Callable[[], NDArray[Any] | None],
     query: Vector,
     metric: Metric,
     k: int | None,
 ) -> tuple[Rows, NDArray[Any]]:
-    """Rows that include the `k` nearest and the best by keyword, with their similarities. No `k` means every row."""
+    """Rows that include the `k` nearest and the best by keyword, with their similarities. No `k` means every row.
+
+    `words` gives each row's keyword score, and is worked out while the database searches.
+    """
     engine = runtime.backend(0).vectors
     assert engine is not None
 
@@ -41,19 +46,24 @@ def candidates(
         similarities = from_distances(distances[first][known], metric)
         return (rows, similarities) if among is None else (rows[among[rows]], similarities[among[rows]])
 
+    @functools.cache
+    def best_by_words() -> Rows:
+        scores = words()
+        return index.revs[:0] if scores is None or k is None else index.revs[top.best_among(scores > 0, scores, 2 * k)]
+
     selected = len(index) if among is None else int(np.count_nonzero(among))
     if k is not None and metric == "cosine" and selected:
         # The index knows nothing of the filter, so ask it for enough neighbours that plenty will pass.
         count = max(_LEAST_NEIGHBOURS, 3 * k * len(index) // selected)
         if count <= _MOST_NEIGHBOURS:
-            by_words = np.zeros(0, np.int64) if words is None else top.best_among(words > 0, words, 2 * k)
-            found = engine.nearest(index.user, index.space, query, count, index.revs[by_words])
+            found = engine.nearest(index.user, index.space, query, count, best_by_words)
             if found is None:
                 _ask_for_index(runtime, index)
-            else:
-                rows, similarities = located(*found)
-                if len(rows) - len(by_words) >= 1.5 * k:
-                    return rows, similarities
+            elif len(located(*found)[0]) >= 1.5 * k:
+                if len(others := best_by_words()):
+                    more = engine.exact(index.user, index.space, others, query, metric)
+                    found = np.concatenate([found[0], more[0]]), np.concatenate([found[1], more[1]])
+                return located(*found)
     revs = index.revs[among] if among is not None and selected < len(index) // 2 else None
     return located(*engine.exact(index.user, index.space, revs, query, metric))
 

@@ -126,7 +126,7 @@ def _from_database(
     live = index.live(time.time())
     words = index.keywords.scores(terms, live)
     wanted = _SHORTLISTED // 3 if quick else min(10 * count, 300)
-    rows, values = large.candidates(runtime, index, live, words, vector, "cosine", wanted)
+    rows, values = large.candidates(runtime, index, live, lambda: words, vector, "cosine", wanted)
     similarities = np.full(len(index), values.min() if len(values) else 0, np.float32)
     similarities[rows] = values
     if not quick:

@@ -3,8 +3,9 @@
 import hashlib
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -153,7 +154,7 @@ class PgVector:
         return valid
 
     def nearest(
-        self, user: str, space: str, query: Vector, count: int, also: Revs
+        self, user: str, space: str, query: Vector, count: int, meanwhile: Callable[[], object]
     ) -> tuple[Revs, NDArray[np.float64]] | None:
         parts = self._index_parts(user, space, len(query))
         if parts is None or not self._is_indexed(parts[0]):
@@ -164,14 +165,17 @@ class PgVector:
         # The setting lasts for this statement only. Working the limit out from it makes sure that it is set first.
         # `user_id || ''` keeps the check on the user while hiding the other indexes from the planner.
         sql = (
-            f"SELECT {_PACKED} FROM ("
-            f"(SELECT rev, {self._distance(space, 'cosine')} FROM {self._records} "
+            f"SELECT {_PACKED} FROM (SELECT rev, {self._distance(space, 'cosine')} FROM {self._records} "
             f"WHERE {parts[1]} AND user_id || '' = $1 ORDER BY {closeness} "
-            "LIMIT (SELECT least($5, set_config('hnsw.ef_search', $6, true)::int))) "
-            f"UNION ALL ({self._distances(space, 'cosine', _BY_REVS)})) AS scored"
+            "LIMIT (SELECT least($4, set_config('hnsw.ef_search', $2, true)::int))) AS scored"
         )
-        params = (user, space, self.encode(space, query), _integers(also), count, str(max(count, _EFFORT)))
-        return _unpacked(self._db.rows(sql, params)[0])
+
+        def search(link: Any) -> Any:
+            link.send(sql, (user, str(max(count, _EFFORT)), self.encode(space, query), count))
+            meanwhile()
+            return link.receive()
+
+        return _unpacked(self._db.using(search)[0])
 
     def _owns_table(self) -> bool:
         sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"
