@@ -1,5 +1,6 @@
 """Where the middleware keeps a conversation: in a store, or in a chat message history of another library."""
 
+import functools
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MADE_BY_A_NODE = "memtools-"  # starts the id of what a graph's memory node has put in the state
 _FIRST_READ = 64  # messages
+_key = functools.lru_cache(maxsize=1024)(digest)  # each step of a turn names its earlier messages again
 
 
 def keyed(live: Sequence[BaseMessage], turn: TurnState, save_tool_calls: bool, ended: bool) -> dict[str, BaseMessage]:
@@ -47,7 +49,7 @@ def keyed(live: Sequence[BaseMessage], turn: TurnState, save_tool_calls: bool, e
             if isinstance(message, ToolMessage)
             else (message.id,)
         )
-        messages[digest(*name)] = message
+        messages[_key(*name)] = message
     if ended and not save_tool_calls and live and live[-1].type == "tool" and not is_blank(live[-1]):
         messages["answer"] = AIMessage(live[-1].text)  # structured output, or a tool that answers directly
     return messages

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 from langchain_core.messages import HumanMessage
+from numpy.typing import NDArray
 
 from langchain_memtools import limits
 from langchain_memtools.backends.contract import Vector
@@ -68,6 +69,11 @@ class InView(NamedTuple):
 
     session: str
     seqs: Sequence[int]
+
+    def holds(self, seqs: NDArray[np.int64]) -> NDArray[np.bool_]:
+        shown = np.array(sorted(self.seqs) or [0])
+        held: NDArray[np.bool_] = shown.take(shown.searchsorted(seqs), mode="clip") <= seqs
+        return held
 
 
 class Facts(NamedTuple):
@@ -137,8 +143,7 @@ class Recaller:
             return []
         skipped = None
         if in_view:
-            shown = np.array(in_view.seqs, np.int64)
-            skipped = (to_key(in_view.session), lambda seqs: (seqs > shown.max(initial=0)) | np.isin(seqs, shown))
+            skipped = to_key(in_view.session), in_view.holds
         narrowing = Narrowing(skipped=skipped, min_similarity=options.min_similarity, quick=True)
         hits = find_messages(runtime, user, head, query, vector, options.messages, narrowing)
         # The reply to "forget that" is saved a moment after the forgetting, and often repeats the fact.

@@ -47,6 +47,9 @@ def query_terms(text: str) -> list[int]:
 
 def _words(text: str) -> Iterator[str]:
     """The text's words, with case and accents folded, before stemming."""
+    if text.isascii() and text.isalpha():
+        yield text.lower()
+        return
     for token in _TOKEN.finditer(_fold(text)):
         if token["unspaced"]:
             yield from _character_grams(token[0])
