@@ -56,9 +56,12 @@ class Keywords:
         if self._reused and len(self._new_terms) > _SORT_AT + len(self._postings) // 256:
             self._sort()
         wanted = np.array(terms, np.uint64)
-        pairs = np.concatenate([self._sorted_pairs(wanted), self._new_pairs(wanted)])
+        pairs = self._sorted_pairs(wanted)
+        if len(self._new_terms) and len(wanted):
+            pairs = np.concatenate([pairs, self._new_pairs(wanted)])
         # Equal pairs are neighbours in both parts, and no row is in both.
-        edges = np.ones(len(pairs) + 1, bool)
+        edges = np.empty(len(pairs) + 1, bool)
+        edges[0] = edges[-1] = True
         np.not_equal(pairs[1:], pairs[:-1], out=edges[1:-1])
         bounds = edges.nonzero()[0]
         pairs = pairs[bounds[:-1]]
@@ -76,8 +79,6 @@ class Keywords:
         return pairs
 
     def _new_pairs(self, wanted: NDArray[np.uint64]) -> Integers:
-        if not len(self._new_terms) or not len(wanted):
-            return np.zeros(0, np.int64)
         # A table on the low bits rules out nearly every term in one pass, however many are wanted.
         possible = np.zeros(1 << 16, bool)
         possible[wanted.astype(np.uint16)] = True

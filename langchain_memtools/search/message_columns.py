@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,14 @@ class MessageColumns:
         return (self.traits & trait.value).astype(np.bool_)
 
     @cached_property
+    def asks(self) -> NDArray[np.bool_]:
+        return self.has(Trait.ASKS)
+
+    @cached_property
+    def relative_length(self) -> NDArray[np.float64]:
+        return _against_mean(self.length)
+
+    @cached_property
     def timeline(self) -> "Timeline":
         return Timeline(self)
 
@@ -56,6 +65,11 @@ class MessageColumns:
         return size.clip(max=1)
 
 
+def _against_mean(lengths: NDArray[Any]) -> NDArray[np.float64]:
+    relative: NDArray[np.float64] = lengths / (lengths.mean() or 1)
+    return relative
+
+
 class Timeline:
     """The rows in the order they were said, in sittings: stretches of one conversation with no long pause.
 
@@ -72,7 +86,7 @@ class Timeline:
         self.sitting[order] = sitting - 1
         self.slot[order] = np.arange(len(rows)) + REACH * sitting
         self.size = len(rows) + REACH * (int(sitting[-1]) + 1)
-        self.sitting_length = np.bincount(self.sitting, rows.length)
+        self.relative_sitting_length = _against_mean(np.bincount(self.sitting, rows.length))
         self._neighbours = self.slot + np.arange(-REACH, REACH + 1)[:, None]
 
         # People send several short messages in a row; such a run is one turn.

@@ -39,12 +39,11 @@ def rank_messages(
     query: str, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float | None = None
 ) -> Scores:
     """One score for each row; higher is better, and 0 means that nothing links the row to the query."""
-    total = np.zeros(len(rows), np.float32)
     if not len(rows):
-        return total
+        return np.zeros(0, np.float32)
     found = signals(query, similarity, keywords, rows, time.time() if now is None else now)
-    for name, values in found.items():
-        total += np.float32(WEIGHTS[name]) * values
+    weights = np.array([[WEIGHTS[name]] for name in found], np.float32)
+    total: Scores = (weights * np.array(list(found.values()), np.float32)).sum(axis=0)
     total += 1 - total.min()
     if similarity is None:
         total *= (found["coverage"] > 0) | (found["reply"] > 0) | (found.get("date", 0) == 1)
@@ -72,7 +71,7 @@ def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns
         yield "meaning", meaning
         match = (match + meaning) / 2
     yield "best nearby", timeline.around(match).max(axis=0)
-    yield "reply", timeline.best_in_previous_turn(match * rows.has(Trait.ASKS))
+    yield "reply", timeline.best_in_previous_turn(match * rows.asks)
 
 
 def _circumstances(query: str, speakers: list[int], rows: MessageColumns, now: float) -> Iterator[Signal]:
@@ -89,7 +88,7 @@ def _circumstances(query: str, speakers: list[int], rows: MessageColumns, now: f
     elif cues.wants_name(query):
         yield "answer kind", rows.has(Trait.HAS_NAME)
     yield "substance", rows.substance
-    yield "asks", rows.has(Trait.ASKS)
+    yield "asks", rows.asks
 
 
 def _closeness(at: NDArray[np.float64], periods: list[Period]) -> NDArray[np.float64]:
@@ -100,5 +99,5 @@ def _closeness(at: NDArray[np.float64], periods: list[Period]) -> NDArray[np.flo
 
 
 def _scaled(values: NDArray[Any]) -> Scores:
-    scaled: Scores = np.divide(values, values.max() or 1, dtype=np.float32)
+    scaled: Scores = np.divide(values, values[values.argmax()] or 1, dtype=np.float32)
     return scaled

@@ -34,7 +34,7 @@ class WordMatches:
             rarities = rarities[kept]
         self._rows, self._terms = rows, len(rarities)
         self._term, self._row, self._count, self._rarity = term, row, count, rarities[term]
-        self._weight = self._rarity * saturated(count, rows.length[row] / (rows.length.mean() or 1))
+        self._weight = self._rarity * saturated(count, rows.relative_length[row])
 
     def alone(self) -> NDArray[Any]:
         """BM25."""
@@ -59,9 +59,9 @@ class WordMatches:
 
     def in_sitting(self) -> NDArray[Any]:
         """BM25 of the message's sitting, taken as one text."""
-        sitting, length = self._rows.timeline.sitting, self._rows.timeline.sitting_length
+        sitting, length = self._rows.timeline.sitting, self._rows.timeline.relative_sitting_length
         cells = self._term * len(length) + sitting[self._row]
         counts = np.bincount(cells, self._count, self._terms * len(length)).reshape(self._terms, len(length))
         rarities = rarity_of((counts > 0).sum(axis=1), len(length))
-        scores: NDArray[Any] = (rarities @ saturated(counts, length / (length.mean() or 1)))[sitting]
+        scores: NDArray[Any] = (rarities @ saturated(counts, length))[sitting]
         return scores

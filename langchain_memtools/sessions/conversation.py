@@ -26,6 +26,7 @@ class Turn(NamedTuple):
     messages: list[BaseMessage]
     seqs: Sequence[int] = ()
     used_tools: bool = False
+    fingerprint: int | None = None  # the same for the same messages, where that is cheap to know
 
 
 class StoredSummary(NamedTuple):
@@ -82,17 +83,18 @@ class Conversation(ABC):
     def turns(self, span: int) -> Iterator[Turn]:
         live = list(self.live)
         call_ids: set[str] = set()
-        for position, stored, seqs, _ in self.raw_turns(span):
+        for position, stored, seqs, _, fingerprint in self.raw_turns(span):
             if live and (own := next((m for m in live if self.same(stored[0], m)), None)):
                 live.remove(own)
                 continue
             messages = repaired(stored)
             used_tools = any(message.type == "tool" for message in messages)
             if used_tools:
-                fold = self.tool_text
-                messages = fold.fold_turn(messages) if fold else with_distinct_call_ids(messages, call_ids)
+                fold, native = self.tool_text, messages
+                messages = fold.fold_turn(native) if fold else with_distinct_call_ids(native, call_ids)
+                fingerprint = fingerprint if messages is native else None
             if messages:
-                yield Turn(position, messages, seqs, used_tools)
+                yield Turn(position, messages, seqs, used_tools, fingerprint)
 
 
 def split_turns(messages: Sequence[BaseMessage]) -> Iterator[Turn]:

@@ -102,17 +102,21 @@ def _exchange(message: AIMessage, place: int, answers: dict[tuple[int, str], Too
 
 
 def with_distinct_call_ids(messages: list[BaseMessage], used: set[str]) -> list[BaseMessage]:
-    """Some models use the same call id again and again, which others refuse. It adds the ids to `used`."""
+    """Some models use the same call id again and again, which others refuse. It adds the ids to `used`.
+
+    With none to rename, it returns the same list.
+    """
     renamed: dict[str, str] = {}
-    distinct: list[BaseMessage] = []
-    for message in messages:
+    distinct = messages
+    for place, message in enumerate(messages):
         if message.type == "ai":
             renamed = {}
             for call in calls_of(message):
                 if call["id"] in used:
                     renamed[call["id"]] = f"call_again_{len(used)}"
                 used.add(renamed.get(call["id"], call["id"]))
-        distinct.append(_renamed(message, renamed) if renamed else message)
+        if renamed:
+            distinct = [*distinct[:place], _renamed(message, renamed), *messages[place + 1 :]]
     return distinct
 
 

@@ -77,7 +77,8 @@ class StoredConversation(Conversation):
             messages = [withheld(message) for message in messages]
             if author := rows[0].author:
                 messages[0] = attributed(messages[0], from_key(author))
-        return Turn((rows[0].turn, rows[0].seq), messages, [row.seq for row in rows])
+        seqs, turns, _, authors, bodies = zip(*rows, strict=True)
+        return Turn((turns[0], seqs[0]), messages, seqs, fingerprint=hash((self._user, authors[0], bodies)))
 
     def turn_count(self) -> int:
         return self.state.user_messages if self.state else 0

@@ -13,7 +13,7 @@ from langchain_memtools.backends.sql.postgres_setup import change_schema
 from langchain_memtools.backends.sql.queue import SqlQueue
 from langchain_memtools.backends.sql.records import SqlRecords
 from langchain_memtools.backends.sql.schema import create_statements
-from langchain_memtools.backends.sql.sessions import SqlSessions, advance_parameters
+from langchain_memtools.backends.sql.sessions import PICKED, SqlSessions, advance_parameters
 from langchain_memtools.errors import NotFound
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
@@ -78,6 +78,16 @@ class PostgresSessions(SqlSessions):
         )
         self._all_at_once = (
             f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved}) SELECT 1 FROM advanced"
+        )
+
+    def _picking(self, count: int) -> str:
+        # Two scans to set up, in place of two for each pair. OFFSET keeps the planner from making joins of them.
+        pairs = ", ".join(f"(${n}::text, ${n + 1})" for n in range(2, 2 * count + 2, 2))
+        of_session = "WHERE user_id = $1 AND session_id = wanted.session_id"
+        return (
+            f"SELECT {PICKED} FROM (VALUES {pairs}) AS wanted (session_id, seq), "
+            f"LATERAL (SELECT * FROM {self._sessions} {of_session} OFFSET 0) s, "
+            f"LATERAL (SELECT * FROM {self._messages} {of_session} AND seq = wanted.seq OFFSET 0) m"
         )
 
     def _append(self, user: str, session: str, batch: Append) -> bool:

@@ -13,6 +13,7 @@ _ONE = "user_id = $1 AND session_id = $2"
 _SESSION = ", ".join(f"s.{field}" for field in SessionRow._fields)
 _MESSAGE = ", ".join(f"m.{field}" for field in MessageRow._fields)
 _WIDTH = len(SessionRow._fields)
+PICKED = f"s.session_id, {_SESSION}, {_MESSAGE}"
 
 
 def advance_parameters(user: str, session: str, batch: Append) -> Row:
@@ -72,18 +73,19 @@ class SqlSessions(ABC):
         messages.sort()
         return SessionRow._make(rows[0][:_WIDTH]), messages
 
+    def _picking(self, count: int) -> str:
+        """Takes the user, then `count` pairs of session and seq. Each is one look-up, so there can be no bad plan."""
+        return " UNION ALL ".join(
+            f"SELECT {PICKED} FROM {self._sessions} s, {self._messages} m WHERE s.user_id = $1 AND s.session_id = ${n} "
+            f"AND m.user_id = $1 AND m.session_id = ${n} AND m.seq = ${n + 1}"
+            for n in range(2, 2 * count + 2, 2)
+        )
+
     def pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[tuple[str, SessionRow, MessageRow]]:
         found = []
         for start in range(0, len(wanted), 20):
             some = wanted[start : start + 20]
-            # One look-up each, which unlike a join can have no bad plan.
-            sql = " UNION ALL ".join(
-                f"SELECT s.session_id, {_SESSION}, {_MESSAGE} FROM {self._sessions} s, {self._messages} m "
-                f"WHERE s.user_id = $1 AND s.session_id = ${n} "
-                f"AND m.user_id = $1 AND m.session_id = ${n} AND m.seq = ${n + 1}"
-                for n in range(2, 2 * len(some) + 2, 2)
-            )
-            found += self._db.rows(sql, (user, *(part for pair in some for part in pair)))
+            found += self._db.rows(self._picking(len(some)), (user, *(part for pair in some for part in pair)))
         return [(row[0], SessionRow._make(row[1 : _WIDTH + 1]), MessageRow._make(row[_WIDTH + 1 :])) for row in found]
 
     def seqs(self, user: str, session: str, turn_id: str) -> dict[str, int]:

@@ -14,6 +14,7 @@ from langchain_memtools.steps import Steps, done
 DEFAULT_TURNS = 10
 DEFAULT_TOKENS = 16_000
 _OLD_RESULT_CHARACTERS = 400
+_REMEMBERED_SIZES = 50_000
 
 
 class Window(Strategy):
@@ -40,6 +41,7 @@ class Window(Strategy):
         self.tokens = None if tokens is None else checked_count(tokens, "tokens")
         self.step = checked_count(step, "step", self.turns or math.inf)
         self.token_counter = token_counter
+        self._sizes: dict[int, int] = {}
 
     def __repr__(self) -> str:
         given = {
@@ -91,12 +93,22 @@ class Window(Strategy):
     def sized(self, turn: Turn, most: int) -> tuple[Turn, int]:
         """The turn and its tokens, shortened if it has more than `most` and can be."""
         count = self.token_counter
-        size = count(turn.messages)
+        size = self._size(turn)
         if size <= most:
             return turn, size
         # To half if that can be done, so that one large result does not crowd out every other turn.
         messages = with_shorter_results(turn.messages, most // 2, count) or shrunk(turn.messages, most, count)
-        return (turn._replace(messages=messages), count(messages)) if messages else (turn, size)
+        return (turn._replace(messages=messages, fingerprint=None), count(messages)) if messages else (turn, size)
+
+    def _size(self, turn: Turn) -> int:
+        """A turn stays in the window for many more, and an exact counter may be slow, or a call to a provider."""
+        if turn.fingerprint is None:
+            return self.token_counter(turn.messages)
+        if (size := self._sizes.get(turn.fingerprint)) is None:
+            if len(self._sizes) >= _REMEMBERED_SIZES:
+                self._sizes.clear()
+            size = self._sizes[turn.fingerprint] = self.token_counter(turn.messages)
+        return size
 
     def fit_live(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         """Over the budget, results that the model has already acted on are shortened. The newest never are."""
