@@ -17,7 +17,8 @@ from langchain_memtools.backends.sql.sessions import PICKED, SqlSessions, advanc
 from langchain_memtools.errors import NotFound
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
-_TUNING = ("enable_seqscan = off", "jit = off")
+# The statements are written to have one good plan, so planning them again for each call's values only costs time.
+_TUNING = ("enable_seqscan = off", "jit = off", "plan_cache_mode = force_generic_plan")
 
 
 class PostgresTables:
