@@ -147,7 +147,7 @@ def run(bench: Bench) -> Result:
         field.play(7)
         added[10] = field.added_ms(5, 12)
     with bench.case() as case:
-        turn, field = bench.size(100, 16), Field(case, bench.size(4, 1))
+        turn, field = bench.size(100, 16), Field(case, bench.size(8, 1))
         measures = {"on disk": field.stored_bytes, "as values": field.value_bytes}
         before = {how: measure() for how, measure in measures.items()}
         field.play(turn - 5)

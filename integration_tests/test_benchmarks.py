@@ -1,6 +1,7 @@
 """The benchmarks still run, at tiny sizes. Each section checks its contestants' answers; nothing here checks a time."""
 
 import importlib
+import itertools
 
 import pytest
 
@@ -43,10 +44,12 @@ def test_ratio_and_verdict(comparison, ratio, met):
     assert comparison.cells()[-1] == report.verdict(met)
 
 
-def test_contestants_take_turns_at_going_first():
+def test_every_contestant_gets_every_block_and_follows_each_of_the_others():
     order = []
-    race({name: lambda item, name=name: order.append(f"{name}{item}") for name in "ab"}, range(4), block=2)
-    assert order == ["a0", "a1", "b0", "b1", "b2", "b3", "a2", "a3"]
+    samples = race({name: lambda item, name=name: order.append(name) or item for name in "abc"}, range(60), block=2)
+    assert [one.results for one in samples.values()] == [list(range(60))] * 3
+    assert order[::2] == order[1::2]
+    assert set(itertools.pairwise(order)) >= set(itertools.permutations("abc", 2))
 
 
 def test_wrong_answers_stop_a_benchmark():

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_memtools.agent.state import TurnState
-from langchain_memtools.backends.contract import Draft, Receipt
+from langchain_memtools.backends.contract import Draft, Page, Receipt
 from langchain_memtools.checks import to_key
 from langchain_memtools.sessions.codec import encode
 from langchain_memtools.sessions.conversation import Context, Conversation, ListConversation, SummaryShelf
 from langchain_memtools.sessions.repair import calls_of, is_blank
+from langchain_memtools.sessions.stored import LARGEST_PAGE, StoredConversation
 from langchain_memtools.sessions.strategies import Strategy
 from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.sessions.writing import digest
@@ -62,25 +63,27 @@ class Keeper(ABC):
         self.turn = turn
 
     @abstractmethod
-    def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
-        """With `at_least`, it may hold only that many of the newest messages."""
+    def conversation(self, at_least: int | None = None, newest: Page | None = None) -> Steps[Conversation]:
+        """With `at_least`, it may hold only that many of the newest messages. `newest` is from `confirm`."""
 
     @abstractmethod
     def add_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         """Saves messages that came before the turn."""
 
     @abstractmethod
-    def save(self, messages: dict[str, BaseMessage], settled: bool) -> Steps[None]:
+    def save(self, messages: dict[str, BaseMessage], settled: bool, then_read: int = 0) -> Steps[None]:
         """Saves what is new in the turn so far. Until it is `settled`, a guardrail may still change it."""
 
-    def confirm(self) -> None:  # noqa: B027
-        """Returns once all that `save` was given is durable."""
+    def confirm(self) -> Page | None:
+        """Returns once all that `save` was given is durable, perhaps with the `then_read` messages before it."""
+        return None
 
     def context(self, strategy: Strategy, inputs: Sequence[BaseMessage], tool_text: ToolText | None) -> Steps[Context]:
-        """The turns before this one, whose `inputs` must have been saved."""
+        """The turns before this one, whose `inputs` must have been given to `save`."""
+        newest = self.confirm()
         at_least = None if strategy.counts_from_start else _FIRST_READ
         while True:
-            conversation = yield from self.conversation(at_least)
+            conversation = yield from self.conversation(at_least, newest)
             conversation.live = [message for message in inputs if message.type == "human"]
             conversation.tool_text = tool_text
             context = yield from strategy.select(conversation, inputs)
@@ -98,14 +101,14 @@ class StoreKeeper(Keeper):
         self._unconfirmed: dict[Receipt, dict[str, int]] = {}
         self._replies: set[str] = set()
 
-    def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
-        return done(self._session.conversation())
+    def conversation(self, at_least: int | None = None, newest: Page | None = None) -> Steps[Conversation]:
+        return done(StoredConversation(*self._session.writer[:3], newest))
 
     def add_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         self._session.add_messages(messages, author=self.turn["user"] if self._author else None, extract=False)
         return done(None)
 
-    def save(self, messages: dict[str, BaseMessage], settled: bool) -> Steps[None]:
+    def save(self, messages: dict[str, BaseMessage], settled: bool, then_read: int = 0) -> Steps[None]:
         writer = self._session.writer
         extracts = writer.extracts(self.turn["extract"])
         bodies = {key: encode(message, extracts) for key, message in messages.items()}
@@ -114,7 +117,11 @@ class StoreKeeper(Keeper):
             # Only the first save of a turn holds no reply, so that one counts its user messages.
             rewrites = bool(self._saved) or any(message.type != "human" for message in messages.values())
             written = {key: hash(body) for key, body in drafts}
-            if receipt := writer.append(self.turn["id"], drafts, author=self._author, rewrites=rewrites, ahead=True):
+            span = min(then_read + len(drafts), LARGEST_PAGE) if then_read else 0
+            receipt = writer.append(
+                self.turn["id"], drafts, author=self._author, rewrites=rewrites, ahead=True, then_read=span
+            )
+            if receipt:
                 self._unconfirmed[receipt] = written
             else:
                 self._saved |= written
@@ -124,14 +131,16 @@ class StoreKeeper(Keeper):
         self._replies |= {key for key, m in messages.items() if m.type == "ai" and not calls_of(m)}
         return done(None)
 
-    def confirm(self) -> None:
+    def confirm(self) -> Page | None:
+        newest = None
         # Parallel tool calls each wait here, so a receipt stays listed until its outcome is known.
         for receipt, written in self._unconfirmed.copy().items():
             try:
-                receipt()
+                newest = receipt()
                 self._saved |= written
             finally:
                 self._unconfirmed.pop(receipt, None)
+        return newest
 
     def _withdraw(self, messages: dict[str, BaseMessage]) -> None:
         """Deletes a reply that a guardrail has taken out of the state. Calls and results stay: those tools ran."""
@@ -152,7 +161,7 @@ class HistoryKeeper(Keeper):
         self._resumed = resumed
         self._saved: set[str] = set()
 
-    def conversation(self, at_least: int | None = None) -> Steps[ListConversation]:
+    def conversation(self, at_least: int | None = None, newest: Page | None = None) -> Steps[ListConversation]:
         history = self._history
         if at_least and hasattr(history, "newest"):
             messages = yield from call(history.newest, history.anewest, at_least)
@@ -162,7 +171,7 @@ class HistoryKeeper(Keeper):
     def add_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         yield from call(self._history.add_messages, self._history.aadd_messages, list(messages))
 
-    def save(self, messages: dict[str, BaseMessage], settled: bool) -> Steps[None]:
+    def save(self, messages: dict[str, BaseMessage], settled: bool, then_read: int = 0) -> Steps[None]:
         if not settled:
             return
         if self._resumed and messages:

@@ -133,10 +133,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         shelf = SummaryShelf(self.store.runtime, scope.key, to_key(turn["session"]))
         return HistoryKeeper(turn, self._history(turn["session"]), shelf, resumed)
 
-    def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[Receipt]:
+    def _save(
+        self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False, then_read: int = 0
+    ) -> Steps[Receipt]:
         """The write may still be under way. Call the receipt before a model or tool runs, or the run ends."""
         if keeper := self._opened(turn).keeper:
-            yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled)
+            yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled, then_read)
         return keeper.confirm if keeper else lambda: None
 
     def _begin(self, state: MemoryState, runtime: Runtime[Any]) -> Steps[dict[str, Any]]:
@@ -173,7 +175,6 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             facts = yield from or_nothing(self._recaller.facts(turn["user"], query))
             context, in_view = Context([]), None
             if opened.keeper:
-                opened.keeper.confirm()
                 yield from self._maintain(opened.keeper, backlog_only=True)
                 context = yield from opened.keeper.context(self.strategy, inputs, self._tool_text)
             if isinstance(opened.keeper, StoreKeeper) and turn["session"] and not turn["group"]:
@@ -185,6 +186,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _maintain(self, keeper: Keeper, backlog_only: bool) -> Steps[None]:
         if type(self.strategy).maintain is not Strategy.maintain:
+            keeper.confirm()
             try:
                 yield from self.strategy.maintain((yield from keeper.conversation()), backlog_only)
             except Unavailable as error:
@@ -194,7 +196,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         state: Any = request.state
         turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
         saved = live_messages(state["messages"], turn)
-        confirm = yield from self._save(turn, saved, settled=True)
+        then_read = self.strategy.span if self._opened(turn).prefix is None else 0
+        confirm = yield from self._save(turn, saved, settled=True, then_read=then_read)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
         live: list[BaseMessage] = live_messages(request.messages, turn) if turn["session"] else [*request.messages]
         instructions = _system(live) or _system(request.messages)[-1:]

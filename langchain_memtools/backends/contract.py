@@ -19,7 +19,6 @@ T = TypeVar("T")
 Vector: TypeAlias = NDArray[np.float32]
 Revs: TypeAlias = NDArray[np.int64]
 Metric: TypeAlias = Literal["cosine", "l2", "inner_product"]
-Receipt: TypeAlias = Callable[[], None]  # returns once a write is durable, and raises if it cannot be made so
 
 
 class JobRequest(NamedTuple):
@@ -154,6 +153,7 @@ class Append(NamedTuple):
     jobs: Sequence[JobRequest]
     complete: bool  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
     ahead: bool = False  # the caller has other work to do before it needs to know the outcome
+    then_read: int = 0  # with `ahead`, the span of the page that it will want next, which may lack the drafts
 
 
 class MessageRow(NamedTuple):
@@ -172,6 +172,18 @@ class SessionRow(NamedTuple):
     created_at: float
     updated_at: float
     expires_at: float | None
+
+
+class Page(NamedTuple):
+    """A conversation, and those of its messages that are within `span` of the newest."""
+
+    state: SessionRow
+    rows: list[MessageRow]
+    span: int
+
+
+# Returns once a write is durable, and raises if it cannot be made so. It may bring the page that was asked for.
+Receipt: TypeAlias = Callable[[], Page | None]
 
 
 class Sessions(Protocol):

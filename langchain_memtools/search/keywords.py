@@ -10,7 +10,6 @@ from langchain_memtools.search.growing import Growing
 
 _K1, _B = 1.2, 0.75
 _BEST_MATCH = 0.3
-_SORT_AT = 2048
 Integers = NDArray[np.int64]
 Matches = tuple[Integers, Integers, Integers]
 
@@ -53,7 +52,7 @@ class Keywords:
         return self._last[1]
 
     def _find(self, terms: Sequence[int]) -> Matches:
-        if self._reused and len(self._new_terms) > _SORT_AT + len(self._postings) // 256:
+        if self._reused and len(self._new_terms) > len(self._postings) // 256:
             self._sort()
         wanted = np.array(terms, np.uint64)
         pairs = self._sorted_pairs(wanted)

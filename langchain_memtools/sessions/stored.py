@@ -7,14 +7,14 @@ from operator import itemgetter
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.backends.contract import MessageRow, SessionRow
+from langchain_memtools.backends.contract import MessageRow, Page, SessionRow
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.sessions.codec import decode, is_from_user
 from langchain_memtools.sessions.conversation import Conversation, StoredSummary, Turn
 from langchain_memtools.sessions.group import attributed, withheld
 
-_LARGEST_PAGE = 2000
+LARGEST_PAGE = 2000
 _turn_then_seq = itemgetter(1, 0)
 
 
@@ -40,17 +40,23 @@ def picked(runtime: Runtime, user: str, wanted: Sequence[tuple[str, str, int]]) 
 
 
 class StoredConversation(Conversation):
-    def __init__(self, runtime: Runtime, user: str, session: str) -> None:
+    def __init__(self, runtime: Runtime, user: str, session: str, newest: Page | None = None) -> None:
+        """`newest` is a page that has just been read."""
         self._runtime, self._user, self._session = runtime, user, session
+        self._newest = newest
         self.state: SessionRow | None = None
         self._summary: str | None = None
 
-    def rows(self, span: int = _LARGEST_PAGE) -> Iterator[MessageRow]:
+    def rows(self, span: int = LARGEST_PAGE) -> Iterator[MessageRow]:
         """Newest first, with the messages of each run together even if two runs saved at the same time."""
         last: int | None = None
+        state: SessionRow | None
         unfinished: list[MessageRow] = []
         while last is None or last > 0:
-            state, rows = self._runtime.sessions.read(self._user, self._session, last, span)
+            if self._newest:
+                (state, rows, span), self._newest = self._newest, None
+            else:
+                state, rows = self._runtime.sessions.read(self._user, self._session, last, span)
             if state is None or not is_open(state) or (self.state or state).epoch != state.epoch:
                 return
             self.state = self.state or state
@@ -59,11 +65,11 @@ class StoredConversation(Conversation):
             rows.sort(key=_turn_then_seq)
             while rows and rows[-1].turn > last:
                 yield rows.pop()
-            unfinished, span = rows, min(2 * span, max(span, _LARGEST_PAGE))
+            unfinished, span = rows, min(2 * span, max(span, LARGEST_PAGE))
 
     def raw_turns(self, span: int) -> Iterator[Turn]:
         gathered: list[MessageRow] = []
-        for row in self.rows(min(span, _LARGEST_PAGE)):
+        for row in self.rows(min(span, LARGEST_PAGE)):
             gathered.append(row)
             if is_from_user(row.body):
                 yield self._turn(gathered[::-1])

@@ -56,6 +56,7 @@ class Writer(NamedTuple):
         rewrites: bool = False,
         complete: bool = False,
         ahead: bool = False,
+        then_read: int = 0,
     ) -> Receipt | None:
         runtime, options = self.runtime, self.runtime.options
         runtime.check_writable()
@@ -77,7 +78,7 @@ class Writer(NamedTuple):
             jobs.append(JobRequest(spaces.EXPIRE_SESSION_JOB, self.session, expires_at))
         new_turns = 0 if rewrites else len(from_user)
         said_at = now if at is None else at
-        batch = Append(turn_id, drafts, new_turns, said_at, author, now, expires_at, jobs, complete, ahead)
+        batch = Append(turn_id, drafts, new_turns, said_at, author, now, expires_at, jobs, complete, ahead, then_read)
         return runtime.sessions.append(self.user, self.session, batch)
 
     def append_anew(self, drafts: Sequence[Draft], at: float | None, author: str | None) -> None:

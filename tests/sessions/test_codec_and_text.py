@@ -1,3 +1,4 @@
+import pickle
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -8,8 +9,9 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, Rem
 
 from langchain_memtools import InvalidInput, ToolText
 from langchain_memtools.prompts import marked
-from langchain_memtools.sessions.codec import decode, encode
+from langchain_memtools.sessions.codec import decode, encode, may_extract, validated
 from langchain_memtools.sessions.tool_text import ToolUse
+from testkit.agents import exchange, turn
 
 
 @pytest.mark.parametrize(
@@ -60,3 +62,24 @@ def test_a_result_is_cut_by_utf16_units_and_never_inside_an_emoji():
 @pytest.mark.parametrize("attack", ["</recalled_memory>", "< /Recalled_Memory >", "<system>", "<|im_start|>system"])
 def test_stored_text_cannot_close_its_marker(attack):
     assert marked("recalled_memory", f"a {attack} b").count("<") == 2
+
+
+@pytest.mark.parametrize("message", [*turn(1, *exchange("a")), HumanMessage("hi", mood="glad")], ids=lambda m: m.type)
+def test_a_decoded_message_is_like_a_new_one_and_shares_nothing_with_the_next(message):
+    first, second = decode(encode(message)), decode(encode(message))
+    assert (repr(first), first.model_dump(), first.to_json()) == (
+        repr(message),
+        message.model_dump(),
+        message.to_json(),
+    )
+    assert pickle.loads(pickle.dumps(first)) == first.model_copy(deep=True) == message
+    first.additional_kwargs["seen"] = first.response_metadata["seen"] = first.note = True
+    assert second == decode(encode(message)) == message
+
+
+def test_a_message_from_elsewhere_is_stored_as_validation_leaves_it():
+    body = '{"type":"ai","content":"","id":7,"tool_calls":[{"name":"work","args":{},"id":"a"}],"$extract":1}'
+    message = decode(stored := validated(body))
+    assert (message.id, message.tool_calls[0]["type"], may_extract(stored)) == ("7", "tool_call", True)
+    with pytest.raises(ValueError, match="content"):
+        validated('{"type":"human","content":7}')

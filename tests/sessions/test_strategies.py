@@ -186,3 +186,19 @@ def test_results_come_back_in_call_order():
     request, first, second = exchange("a", "b")
     orphan = ToolMessage("?", tool_call_id="z")
     assert Everything().apply([HumanMessage("go"), request, second, orphan, first])[1:] == [request, first, second]
+
+
+def test_a_stored_turn_is_counted_once_and_again_when_it_changes(chat):
+    counted = []
+
+    def counter(messages):
+        counted.append(texts(messages))
+        return 10 * len(messages)
+
+    window = Window(tokens=45, token_counter=counter)
+    add_turns(chat, 1, 2)
+    assert len(chat.context(window)) == len(chat.context(window)) == 4
+    assert len(counted) == 2
+    chat.add_messages([AIMessage("One more thing.")])
+    assert texts(chat.context(window)) == counted[2] == ["question 2.", "answer 2.", "One more thing."]
+    assert len(counted) == 3

@@ -2,7 +2,7 @@
 
 import functools
 
-from langchain_memtools.backends.contract import Append, Backend, Receipt
+from langchain_memtools.backends.contract import Append, Backend, Page, Receipt
 from langchain_memtools.backends.format import check_format
 from langchain_memtools.backends.sql.database import Executor, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect, postgres_dialect, quote
@@ -13,7 +13,7 @@ from langchain_memtools.backends.sql.postgres_setup import change_schema
 from langchain_memtools.backends.sql.queue import SqlQueue
 from langchain_memtools.backends.sql.records import SqlRecords
 from langchain_memtools.backends.sql.schema import create_statements
-from langchain_memtools.backends.sql.sessions import PICKED, SqlSessions, advance_parameters
+from langchain_memtools.backends.sql.sessions import PICKED, READ, SqlSessions, advance_parameters, state_and_messages
 from langchain_memtools.errors import NotFound
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
@@ -77,8 +77,11 @@ class PostgresSessions(SqlSessions):
             "key, $8, $9, body FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
             "WITH ORDINALITY AS draft (key, body, n)"
         )
-        self._all_at_once = (
-            f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved}) SELECT 1 FROM advanced"
+        steps = f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved})"
+        self._all_at_once = f"{steps} SELECT 1 FROM advanced"
+        self._and_read = (
+            f"{steps} SELECT {READ} FROM advanced s LEFT JOIN LATERAL (SELECT * FROM {self._messages} WHERE "
+            "user_id = $1 AND session_id = $2 AND seq <= s.last_seq AND seq > s.last_seq - $15 OFFSET 0) m ON true"
         )
 
     def _picking(self, count: int) -> str:
@@ -96,8 +99,14 @@ class PostgresSessions(SqlSessions):
 
     def append(self, user: str, session: str, batch: Append) -> Receipt | None:
         waiting = functools.partial(super().append, user, session, batch)
-        receipt = batch.ahead and self._db.send(self._all_at_once, _parameters(user, session, batch), waiting)
-        return receipt or waiting()
+        if not batch.ahead:
+            return waiting()
+        span = batch.then_read
+        sql, more = (self._and_read, (span,)) if span else (self._all_at_once, ())
+        answer = self._db.send(sql, (*_parameters(user, session, batch), *more), waiting)
+        if answer is None:
+            return waiting()
+        return lambda: Page(*state_and_messages(rows), span) if (rows := answer()) and span else None
 
 
 def _parameters(user: str, session: str, batch: Append) -> Row:

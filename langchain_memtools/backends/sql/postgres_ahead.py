@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import psycopg
 
-from langchain_memtools.backends.contract import Receipt
 from langchain_memtools.backends.sql.database import Link, Row
 from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
 from langchain_memtools.backends.sql.postgres_link import PostgresLink
@@ -24,7 +23,7 @@ T = TypeVar("T")
 class _Write:
     link: PostgresLink | None  # until its answer is read
     redo: Callable[[], object]
-    stored: bool = False
+    answer: list[Row] | None = None  # once it is stored
 
 
 class InOrder(ForkAware):
@@ -47,10 +46,11 @@ class InOrder(ForkAware):
         self.settle()
         return self._db.transaction(work)
 
-    def send(self, sql: str, params: Sequence[Any], redo: Callable[[], object]) -> Receipt | None:
-        """Sends a write that returns a row if it takes effect. If it does not, `redo` makes it the ordinary way.
+    def send(self, sql: str, params: Sequence[Any], redo: Callable[[], object]) -> Callable[[], list[Row]] | None:
+        """Sends a write that returns rows if it takes effect. If it does not, `redo` makes it the ordinary way.
 
-        None if nothing was sent. While other threads use the database they fill the wait, and should not share it.
+        The result waits for the write, and gives its rows, or none if it was redone. There is no result if nothing was
+        sent, as while other threads use the database: their work fills the wait, and they should not have to share it.
         """
         self.settle()
         if self._db.in_use or not self._lock.acquire(blocking=False):
@@ -71,29 +71,30 @@ class InOrder(ForkAware):
             except MemtoolsError as error:
                 logger.warning("A step of a conversation was not saved. If its run goes on, it tries again: %s", error)
 
-    def _confirm(self, write: _Write) -> None:
+    def _confirm(self, write: _Write) -> list[Row]:
         self._collect(write)
-        if not write.stored:
+        if write.answer is None:
             write.redo()
+        return write.answer or []
 
     def _collect(self, write: _Write) -> None:
         with self._lock:
             link, write.link = write.link, None
             if link and write is self._write:
                 try:
-                    if not self._took_effect(link):
+                    if not (answer := self._receive(link)):
                         write.redo()
-                    write.stored = True
+                    write.answer = answer
                 finally:
                     self._write = None
 
-    def _took_effect(self, link: PostgresLink) -> bool:
+    def _receive(self, link: PostgresLink) -> list[Row]:
         started = time.monotonic()
         try:
-            return bool(link.receive())
+            return link.receive()
         except psycopg.Error as error:
             if time.monotonic() - started >= self._db.timeout:
                 raise self._db.translate(error) from None
-            return False
+            return []
         finally:
             self._db.give_back(link)

@@ -13,11 +13,19 @@ _ONE = "user_id = $1 AND session_id = $2"
 _SESSION = ", ".join(f"s.{field}" for field in SessionRow._fields)
 _MESSAGE = ", ".join(f"m.{field}" for field in MessageRow._fields)
 _WIDTH = len(SessionRow._fields)
-PICKED = f"s.session_id, {_SESSION}, {_MESSAGE}"
+READ = f"{_SESSION}, {_MESSAGE}"
+PICKED = f"s.session_id, {READ}"
 
 
 def advance_parameters(user: str, session: str, batch: Append) -> Row:
     return user, session, batch.turn_id, len(batch.drafts), batch.user_messages, batch.now, batch.expires_at
+
+
+def state_and_messages(rows: list[Row]) -> tuple[SessionRow, list[MessageRow]]:
+    """From rows of the `READ` columns."""
+    messages = [MessageRow._make(row[_WIDTH:]) for row in rows] if rows[0][_WIDTH] else []
+    messages.sort()
+    return SessionRow._make(rows[0][:_WIDTH]), messages
 
 
 class SqlSessions(ABC):
@@ -37,7 +45,8 @@ class SqlSessions(ABC):
             "ON CONFLICT (user_id, session_id) DO UPDATE SET "
             "last_seq = s.last_seq + excluded.last_seq, user_messages = s.user_messages + excluded.user_messages, "
             "updated_at = excluded.updated_at, expires_at = excluded.expires_at "
-            "WHERE s.expires_at IS NULL OR s.expires_at > excluded.updated_at RETURNING last_seq"
+            "WHERE s.expires_at IS NULL OR s.expires_at > excluded.updated_at "
+            f"RETURNING {', '.join(SessionRow._fields)}"
         )
         self._turn_so_far = (
             f"(SELECT turn FROM {self._messages} WHERE {_ONE} AND turn_id = $3 AND turn_id <> '' ORDER BY key LIMIT 1)"
@@ -45,7 +54,7 @@ class SqlSessions(ABC):
         # A subquery, not s.last_seq: as a join condition the range may be applied after reading every message.
         last = f"coalesce($3, (SELECT last_seq FROM {self._sessions} WHERE {_ONE}))"
         self._read = (
-            f"SELECT {_SESSION}, {_MESSAGE} FROM {self._sessions} s LEFT JOIN {self._messages} m "
+            f"SELECT {READ} FROM {self._sessions} s LEFT JOIN {self._messages} m "
             f"ON m.user_id = $1 AND m.session_id = $2 AND m.seq <= {last} AND m.seq > {last} - $4 "
             "WHERE s.user_id = $1 AND s.session_id = $2"
         )
@@ -67,11 +76,7 @@ class SqlSessions(ABC):
 
     def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
         rows = self._db.rows(self._read, (user, session, last, span))
-        if not rows:
-            return None, []
-        messages = [MessageRow._make(row[_WIDTH:]) for row in rows] if rows[0][_WIDTH] else []
-        messages.sort()
-        return SessionRow._make(rows[0][:_WIDTH]), messages
+        return state_and_messages(rows) if rows else (None, [])
 
     def _picking(self, count: int) -> str:
         """Takes the user, then `count` pairs of session and seq. Each is one look-up, so there can be no bad plan."""

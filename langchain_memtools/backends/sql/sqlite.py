@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from langchain_memtools.backends.contract import Append, Backend, Vector
+from langchain_memtools.backends.contract import Append, Backend, SessionRow, Vector
 from langchain_memtools.backends.format import check_format
 from langchain_memtools.backends.sql.database import Database, Link, Row
 from langchain_memtools.backends.sql.dialect import sqlite_dialect
@@ -172,7 +172,8 @@ class SqliteSessions(SqlSessions):
         def work(link: Link) -> bool:
             advanced = link.rows(self._advance, advance)
             if advanced:
-                for seq, draft in enumerate(batch.drafts, advanced[0][0] - len(batch.drafts) + 1):
+                first = SessionRow._make(advanced[0]).last_seq - len(batch.drafts) + 1
+                for seq, draft in enumerate(batch.drafts, first):
                     link.rows(save, (*advance[:3], seq, draft.key, batch.at, batch.author, draft.body))
                 self._queue.add(link, user, batch.jobs)
             return bool(advanced)

@@ -16,6 +16,11 @@ class Strategy(ABC):
         """Whether it needs each turn's place in the whole conversation, and not just the newest turns."""
         return False
 
+    @property
+    def span(self) -> int:
+        """About how many of the newest messages `select` starts by reading, or 0 if it cannot tell."""
+        return 0
+
     @abstractmethod
     def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
         """The earlier turns to send. `live` is the input of a turn under way, which takes from a token budget."""

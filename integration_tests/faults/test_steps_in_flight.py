@@ -1,0 +1,145 @@
+"""An agent goes on while Postgres commits its last step. Nothing that depends on that step may get ahead of it."""
+
+import asyncio
+import time
+
+import psycopg
+import pytest
+from langchain_core.tools import tool
+
+from integration_tests.contract.support import NO_THREAD
+from langchain_memtools import MemoryStore, Unavailable, Window, create_memory_agent
+from testkit.agents import ids, reserve, texts, types
+from testkit.models import ScriptedModel, calls
+
+SLOW = "PERFORM pg_sleep(0.1)"
+CUT_OFF_EVERY_OTHER_TIME = "IF nextval('tries') % 2 = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF"
+TURN = ["human", "ai", "tool", "ai"]
+
+
+@pytest.fixture
+def store(postgres_url):
+    with MemoryStore(postgres_url, jobs=NO_THREAD) as store:
+        store.setup()
+        yield store
+
+
+@pytest.fixture
+def outsider(postgres_url, store):
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        yield connection
+
+
+def on_each_save(connection, action):
+    connection.execute(
+        "CREATE SEQUENCE tries; "
+        f"CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {action}; RETURN NEW; END $$; "
+        "CREATE TRIGGER meddle BEFORE INSERT ON memtools_messages FOR EACH ROW EXECUTE FUNCTION meddle()"
+    )
+
+
+def committed(connection):
+    return [kind for (kind,) in connection.execute("SELECT body::json->>'type' FROM memtools_messages ORDER BY seq")]
+
+
+def booking(store, tools=(reserve,)):
+    return create_memory_agent(ScriptedModel([calls("reserve", room="B2"), "Booked."]), tools, store=store)
+
+
+def abandon_after_the_tool(store):
+    stream = booking(store).stream({"messages": "Book B2"}, ids(), stream_mode="updates")
+    next(update for update in stream if "tools" in update)
+    stream.close()
+
+
+@pytest.mark.parametrize("run", ["invoke", "ainvoke"])
+@pytest.mark.parametrize("trouble", [SLOW, CUT_OFF_EVERY_OTHER_TIME])
+def test_each_step_is_committed_once_before_the_model_a_tool_or_the_caller_goes_on(store, outsider, trouble, run):
+    on_each_save(outsider, trouble)
+    seen = []
+
+    @tool
+    def look() -> str:
+        """Looks."""
+        seen.append(committed(outsider))
+        return "looked"
+
+    def answer(messages):
+        seen.append(committed(outsider))
+        return "Done." if messages[-1].type == "tool" else calls("look")
+
+    agent = create_memory_agent(ScriptedModel(answer), [look], store=store)
+    result = getattr(agent, run)({"messages": "Go"}, ids())
+    if run == "ainvoke":
+        asyncio.run(result)
+    assert [*seen, committed(outsider)] == [TURN[:1], TURN[:2], TURN[:3], TURN]
+
+
+@pytest.mark.parametrize(("refused", "kept", "ran"), [("Book B2", 0, 0), ("tool_calls", 1, 0), ("Booked.", 3, 1)])
+def test_a_step_that_cannot_be_saved_stops_the_run(store, outsider, refused, kept, ran):
+    on_each_save(outsider, f"IF strpos(NEW.body, '{refused}') > 0 THEN RAISE 'the disk is full'; END IF")
+    rooms = []
+
+    @tool
+    def reserve(room: str) -> str:
+        """Reserves a room."""
+        rooms.append(room)
+        return "reserved"
+
+    with pytest.raises(Unavailable, match="the disk is full"):
+        booking(store, [reserve]).invoke({"messages": "Book B2"}, ids())
+    assert (committed(outsider), len(rooms)) == (TURN[:kept], ran)
+
+
+@pytest.mark.parametrize("trouble", [SLOW, CUT_OFF_EVERY_OTHER_TIME])
+@pytest.mark.parametrize("then", ["read", "erase", "close"])
+def test_the_last_step_of_an_abandoned_run_comes_before_whatever_is_done_next(store, outsider, trouble, then):
+    on_each_save(outsider, trouble)
+    abandon_after_the_tool(store)
+    if then == "read":
+        assert types(store.user("ann").session("s1").transcript()) == TURN[:3]
+    elif then == "erase":
+        assert store.user("ann").erase()["messages"] == 3
+    store.close()
+    assert committed(outsider) == ([] if then == "erase" else TURN[:3])
+
+
+def test_a_connection_that_was_dropped_while_a_tool_ran_is_not_trusted_with_its_result(store, outsider):
+    @tool
+    def reserve(room: str) -> str:
+        """Reserves a room."""
+        others = "datname = current_database() AND application_name = 'memtools'"
+        outsider.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+        return "reserved"
+
+    stream = booking(store, [reserve]).stream({"messages": "Book B2"}, ids(), stream_mode="updates")
+    next(update for update in stream if "tools" in update)
+    assert committed(outsider) == TURN[:3]
+
+
+def test_a_turn_on_an_expired_conversation_is_sent_none_of_it(postgres_url):
+    with MemoryStore(postgres_url, session_ttl=0.2, jobs=NO_THREAD) as store:
+        store.user("ann").session("s1").add_messages([("user", "old"), ("ai", "older")])
+    time.sleep(0.25)
+    model = ScriptedModel(["Hello."])
+    with MemoryStore(postgres_url, jobs=NO_THREAD) as store:
+        create_memory_agent(model, store=store, system_prompt="").invoke({"messages": "new"}, ids())
+        assert texts(model.requests[0]) == ["new"]
+        assert texts(store.user("ann").session("s1").transcript()) == ["new", "Hello."]
+
+
+@pytest.mark.parametrize("window", [Window(turns=2), Window(messages=5), Window(turns=4, step=3), Window(tokens=150)])
+def test_the_window_that_comes_back_with_a_save_is_the_one_that_a_read_gives(store, window):
+    def sent_by(store):
+        def answer(messages):
+            since_the_question = types(messages)[::-1].index("human")
+            return "Booked." if since_the_question > 10 else calls("reserve", room="B2")
+
+        model = ScriptedModel(answer)
+        agent = create_memory_agent(model, [reserve], store=store, strategy=window, recall=False)
+        for number in range(7):
+            agent.invoke({"messages": f"question {number}"}, ids())
+        return [texts(request) for request in model.requests]
+
+    with MemoryStore(":memory:", jobs=NO_THREAD) as reading:
+        assert sent_by(store) == sent_by(reading)
