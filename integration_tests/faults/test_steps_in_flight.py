@@ -5,6 +5,7 @@ import time
 
 import psycopg
 import pytest
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import tool
 
 from integration_tests.contract.support import NO_THREAD
@@ -75,6 +76,40 @@ def test_each_step_is_committed_once_before_the_model_a_tool_or_the_caller_goes_
     assert [*seen, committed(outsider)] == [TURN[:1], TURN[:2], TURN[:3], TURN]
 
 
+def test_a_guardrails_edit_is_committed_before_anything_goes_on(store, outsider):
+    on_each_save(outsider, SLOW)
+    seen = []
+
+    def note_edits():
+        seen.append(outsider.execute("SELECT count(*) FROM memtools_messages WHERE body LIKE '%edited%'").fetchone()[0])
+
+    class Guardrail(AgentMiddleware):
+        def before_model(self, state, runtime):
+            return {"messages": [state["messages"][-1].model_copy(update={"content": "edited"})]}
+
+        after_model = before_model
+
+    @tool
+    def look() -> str:
+        """Looks."""
+        return note_edits() or "looked"
+
+    model = ScriptedModel(lambda messages: note_edits() or ("Done." if messages[-1].type == "tool" else calls("look")))
+    create_memory_agent(model, [look], store=store, middleware=[Guardrail()]).invoke({"messages": "Go"}, ids())
+    note_edits()
+    assert seen == [1, 2, 3, 4]
+
+
+def test_a_failure_that_another_caller_came_upon_still_stops_the_run(store, outsider, caplog):
+    on_each_save(outsider, "IF strpos(NEW.body, 'tool_calls') > 0 THEN RAISE 'the disk is full'; END IF")
+    stream = booking(store).stream({"messages": "Book B2"}, ids(), stream_mode="updates")
+    next(update for update in stream if "model" in update)
+    assert types(store.user("ann").session("s1").transcript()) == TURN[:1]
+    assert "the disk is full" in caplog.text
+    with pytest.raises(Unavailable, match="the disk is full"):
+        next(stream)
+
+
 @pytest.mark.parametrize(("refused", "kept", "ran"), [("Book B2", 0, 0), ("tool_calls", 1, 0), ("Booked.", 3, 1)])
 def test_a_step_that_cannot_be_saved_stops_the_run(store, outsider, refused, kept, ran):
     on_each_save(outsider, f"IF strpos(NEW.body, '{refused}') > 0 THEN RAISE 'the disk is full'; END IF")
@@ -92,16 +127,18 @@ def test_a_step_that_cannot_be_saved_stops_the_run(store, outsider, refused, kep
 
 
 @pytest.mark.parametrize("trouble", [SLOW, CUT_OFF_EVERY_OTHER_TIME])
-@pytest.mark.parametrize("then", ["read", "erase", "close"])
+@pytest.mark.parametrize("then", ["read", "delete", "erase", "close"])
 def test_the_last_step_of_an_abandoned_run_comes_before_whatever_is_done_next(store, outsider, trouble, then):
     on_each_save(outsider, trouble)
     abandon_after_the_tool(store)
     if then == "read":
         assert types(store.user("ann").session("s1").transcript()) == TURN[:3]
+    elif then == "delete":
+        store.user("ann").session("s1").delete()
     elif then == "erase":
         assert store.user("ann").erase()["messages"] == 3
     store.close()
-    assert committed(outsider) == ([] if then == "erase" else TURN[:3])
+    assert committed(outsider) == ([] if then in ("delete", "erase") else TURN[:3])
 
 
 def test_a_connection_that_was_dropped_while_a_tool_ran_is_not_trusted_with_its_result(store, outsider):
