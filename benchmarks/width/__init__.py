@@ -43,7 +43,8 @@ def run(bench: Bench) -> Result:
     note = (
         f"One user has {small:,} memories and a conversation of {small:,} messages, and then {_GROWTH} times as many. "
         "The last column marks work that must read or write all of them. Chat models answer at once. Commands run in "
-        "this process, on a keyword-only store that each opens anew, and the MCP client is in this process too."
+        "this process, on a keyword-only store that each opens anew, and the MCP client is in this process too. "
+        "`port` is given a workflow with a tool for every 100 memories."
     )
     columns = ["Feature", "Interface", *BACKENDS, "Worst growth", "Expected"]
     return Result(tables=[Table("Every feature, small → large (p50 ms)", columns, rows, note)])

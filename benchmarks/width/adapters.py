@@ -71,7 +71,7 @@ def _turn(name: str, subject: Subject, agent: Runnable, awaited: bool = False) -
     def ask(question: str) -> str:
         given = {"messages": question}, CONFIG
         if awaited:
-            subject.runner.run(agent.ainvoke(*given))
+            subject.wait_for(agent.ainvoke(*given))
         else:
             agent.invoke(*given)
         return question

@@ -1,12 +1,15 @@
 """`MemoryStore`, `Scope` and `Session`, sync and async."""
 
+import json
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from langchain_core.language_models import FakeListChatModel
+
 from benchmarks.width.subject import SUMMARY, USER, VIEW, Feature, Subject
-from langchain_memtools import Selective, Summary, Window
+from langchain_memtools import JobOptions, Selective, Summary, Window
 
 Do = Callable[..., Any]
 """Calls a method by name, or its async twin."""
@@ -18,7 +21,7 @@ def blocking(subject: Subject) -> Iterator[Feature]:
 
 def awaited(subject: Subject) -> Iterator[Feature]:
     def do(owner: object, name: str, *args: Any, **options: Any) -> Any:
-        return subject.runner.run(getattr(owner, f"a{name}")(*args, **options))
+        return subject.wait_for(getattr(owner, f"a{name}")(*args, **options))
 
     return _features(subject, do)
 
@@ -26,6 +29,7 @@ def awaited(subject: Subject) -> Iterator[Feature]:
 def _features(subject: Subject, do: Do) -> Iterator[Feature]:
     yield from _memories(subject, partial(do, subject.user))
     yield from _conversations(subject, partial(do, subject.chat))
+    yield _extraction(subject, do)
     yield from _the_rest(subject, do)
 
 
@@ -121,3 +125,25 @@ def _the_rest(subject: Subject, do: Do) -> Iterator[Feature]:
         True,
     )
     yield Feature("erase", lambda scope: do(scope, "erase")["memories"] == subject.size, bool, newcomer, True)
+    embeddings = subject.world.embeddings
+    alone = subject.filled(
+        subject.bench.store(subject.bench.url(subject.backend), embeddings=embeddings).user(USER)
+    ).store
+    yield Feature("reembed", lambda _: do(alone, "reembed", embeddings) == subject.size, bool, alone.flush, True)
+
+
+def _extraction(subject: Subject, do: Do) -> Feature:
+    model = FakeListChatModel(responses=[])
+    options = {"model": model, "extract": True, "index_messages": False, "jobs": JobOptions(thread=False)}
+    store = subject.bench.store(subject.url, embeddings=subject.world.embeddings, **options)
+
+    def said() -> str:
+        fact = subject.query()
+        model.responses = [json.dumps({"facts": [{"text": fact, "evidence": ["m1"]}]})]
+        store.user(USER).session(USER).add_messages(subject.turn())
+        return fact
+
+    def is_known(fact: str) -> bool:
+        return store.user(USER).recall(fact, 1, mode="keyword")[0].memory.text == fact
+
+    return Feature("extract a fact from a turn", lambda fact: do(store, "flush") or fact, is_known, said)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
@@ -12,14 +13,17 @@ from typer.testing import CliRunner
 from benchmarks.timing import check
 from benchmarks.width.adapters import tool_calls
 from benchmarks.width.subject import USER, VIEW, Feature, Subject
+from langchain_memtools import JobOptions
 from langchain_memtools.cli import app
 from langchain_memtools.mcp import Access, Offer, user_server
+from testkit import workflows
+from testkit.models import ScriptedModel
 
 
 def command_line(subject: Subject) -> Iterator[Feature]:
     bench = subject.bench
     url, exported = bench.url(subject.backend), str(bench.folder() / "export.jsonl")
-    store = bench.store(url)
+    store = bench.store(url, jobs=JobOptions(thread=False))
     user = subject.filled(store.user(USER))
 
     def memtools(*words: str, url: str = url) -> str:
@@ -46,6 +50,17 @@ def command_line(subject: Subject) -> Iterator[Feature]:
     def restored(target: str) -> bool:
         return has_all(list(bench.store(target, read_only=True).user(USER).list()))
 
+    def chat(text: str) -> str:
+        with patch("langchain.chat_models.init_chat_model", return_value=ScriptedModel(["Noted."])):
+            return hers("chat", text, "--session", USER)
+
+    def reembed(_: None) -> bool:
+        with patch("langchain.embeddings.init_embeddings", return_value=subject.world.embeddings):
+            return json.loads(memtools("reembed", "table:look-up", "--json"))["memories"] >= subject.size
+
+    def unindexed() -> None:
+        user.session(USER).add_messages(subject.turn())
+
     known = next(iter(user.list())).text
     yield Feature("remember", partial(hers, "remember"), prepare=subject.text)
     yield Feature("recall", lambda _: found("recall", known))
@@ -59,9 +74,30 @@ def command_line(subject: Subject) -> Iterator[Feature]:
     yield Feature("sessions", lambda _: found("sessions"))
     yield Feature("context, Window", lambda _: hers("show", USER, "--turns", "10"))
     yield Feature("transcript", lambda _: hers("show", USER), touches_all=True)
+    yield Feature("a turn, chat", chat, lambda output: "Noted." in output, subject.query)
+    yield Feature("jobs", lambda _: found("jobs"), prepare=unindexed)
+    yield Feature("worker --once", lambda _: memtools("worker", "--once"), lambda _: not store.jobs.list(), unindexed)
+    yield Feature("setup", lambda _: "is ready" in memtools("setup"))
+    yield Feature("port", partial(memtools, "port"), lambda code: "def run(" in code, lambda: _workflow(subject), True)
     yield Feature("export", lambda _: hers("export", exported, "--force"), touches_all=True)
     yield Feature("import", restore, restored, lambda: bench.url(subject.backend), touches_all=True)
     yield Feature("erase", partial(memtools, "erase", "--yes"), lambda _: store.users() == [USER], newcomer, True)
+    yield Feature("reembed", reembed, touches_all=True)
+
+
+def _workflow(subject: Subject) -> str:
+    """An n8n export with a tool for every 100 memories."""
+    tools = [
+        workflows.node(
+            "toolHttpRequest", f"Look up {n}", toolDescription=subject.text(), url="https://example.com/{id}"
+        )
+        for n in range(1 + subject.size // 100)
+    ]
+    path = subject.bench.folder() / "workflow.json"
+    path.write_text(
+        json.dumps(workflows.export(workflows.agent(workflows.node("memoryBufferWindow", "Memory"), *tools)))
+    )
+    return str(path)
 
 
 def mcp(subject: Subject) -> Iterator[Feature]:

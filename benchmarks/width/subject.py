@@ -33,7 +33,8 @@ class Subject:
         self.world = World(256, seed=1)
         self.script = Script(self.world)
         self.model = FakeListChatModel(responses=[SUMMARY])
-        self.runner = bench.enter_context(asyncio.Runner())
+        # Not `Runner.run`, which spends longer on the repr of a large result than the call takes.
+        self.wait_for = bench.enter_context(asyncio.Runner()).get_loop().run_until_complete
         self.url = bench.url(backend)
         self.store = bench.store(self.url, embeddings=self.world.embeddings, model=self.model)
         self.user = self.filled(self.store.user(USER))
