@@ -1,6 +1,7 @@
 """Keeps a search entry for each thing said in a user's conversations. An entry holds a vector and hashes, no text."""
 
 import json
+from collections.abc import Sequence
 
 from langchain_memtools import limits
 from langchain_memtools.checks import from_key, to_json
@@ -19,6 +20,10 @@ _BATCH = 128
 _EMBEDDED_CHARACTERS = 6000  # within the input limit of common embedding models, in any script
 
 
+def entry_id(seq: int) -> str:
+    return f"{seq:012d}"
+
+
 def index_session(runtime: Runtime, user: str, session: str) -> Steps[None]:
     while True:
         recorded = recorded_in(runtime.settings())
@@ -35,7 +40,7 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
         if message.type in ("human", "ai") and (text := message.text[: limits.MEMORY_CHARACTERS]).strip():
             speaker = message.name or (from_key(row.author) if row.author and message.type == "human" else None)
             body = [batch.state.epoch, row.seq, row.turn, row.at, speaker, message.type == "human", traits_of(text)]
-            entries.append((f"{row.seq:012d}", to_json(body), text))
+            entries.append((entry_id(row.seq), to_json(body), text))
     texts = [text[:_EMBEDDED_CHARACTERS] for _, _, text in entries]
     embedded = yield from runtime.embedder.documents(runtime.settings(), texts, lasting=False)
     batch = batch._replace(reached=batch.reached._replace(model=embedded.tag)) if not batch.seen else batch
@@ -54,6 +59,18 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
     latest = state_of(runtime, user, batch.session)
     if latest is None or (latest.epoch, latest.edits) != (batch.state.epoch, batch.state.edits):
         drop_stale_entries(runtime, user, batch.session)
+
+
+def drop_entries(runtime: Runtime, user: str, session: str, seqs: Sequence[int]) -> None:
+    ids = [entry_id(seq) for seq in seqs]
+
+    def work(transaction: Transaction) -> None:
+        transaction.load(spaces.MESSAGE, session, ids)
+        for id in ids:
+            transaction.delete(spaces.MESSAGE, session, id)
+
+    if user:
+        runtime.transact(user, work)
 
 
 def drop_stale_entries(runtime: Runtime, user: str, session: str) -> None:

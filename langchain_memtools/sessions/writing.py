@@ -13,7 +13,7 @@ from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import read_one
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.sessions.codec import is_from_user, may_extract
-from langchain_memtools.sessions.indexing import drop_stale_entries
+from langchain_memtools.sessions.indexing import drop_entries, drop_stale_entries
 from langchain_memtools.sessions.stored import state_of
 from langchain_memtools.steps import Steps, done
 
@@ -96,7 +96,7 @@ class Writer(NamedTuple):
     def remove(self, seqs: Sequence[int]) -> None:
         self.runtime.check_writable()
         self.runtime.sessions.remove(self.user, self.session, seqs, self._tidying())
-        drop_stale_entries(self.runtime, self.user, self.session)
+        drop_entries(self.runtime, self.user, self.session, seqs)
 
     def delete(self, expired_by: float | None = None) -> None:
         self.runtime.check_writable()

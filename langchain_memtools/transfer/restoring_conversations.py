@@ -16,6 +16,7 @@ from langchain_memtools.memories.changes import Changes
 from langchain_memtools.records import spaces
 from langchain_memtools.search.embedder import Embedded
 from langchain_memtools.sessions.codec import is_from_user, may_extract
+from langchain_memtools.sessions.indexing import entry_id
 from langchain_memtools.sessions.progress import Progress, progress_in
 from langchain_memtools.sessions.stored import StoredConversation, state_of
 from langchain_memtools.sessions.writing import GUESTS, NOBODY, note_membership
@@ -130,7 +131,7 @@ class ConversationRestorer:
                 return
             seqs = advance(changes, spaces.INDEX_JOB, line.indexed_through, reuse.tag)
             found = [self._messages[seq] for seq in seqs if seq in self._messages and seq not in absent]
-            if entries := {f"{message.seq:012d}": message.search for message in found if message.search}:
+            if entries := {entry_id(message.seq): message.search for message in found if message.search}:
                 Embedded(reuse.tag, ()).stamp(changes.transaction)
                 changes.transaction.load(spaces.MESSAGE, line.session, list(entries))
             for id, entry in entries.items():
