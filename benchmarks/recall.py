@@ -11,7 +11,12 @@ from benchmarks.timing import Samples, check, race
 from langchain_memtools import MemoryStore
 
 TARGETS = {384: {"later": 3, "first": 1}, 1536: {"later": 10, "first": 2}}
-STAGES = {"later": "a user searched before", "first": "a user's first search", "second": "a user's second search"}
+STAGES = {
+    "later": "a user searched before",
+    "first": "a user's first search",
+    "new": "a first search on a new connection",
+    "second": "a user's second search",
+}
 
 
 def population(bench: Bench, world: World) -> list[Memories]:
@@ -49,15 +54,19 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
             times[stage][name].ms += samples.ms
 
     measure("later", warm, world.queries(people, bench.size(400, 12)))
-    for _ in range(bench.size(12, 1)):
+    others = {FLOOR: bare.in_database, **peers}
+    for _ in range(bench.size(10, 1)):
         with MemoryStore(url, embeddings=world.embeddings) as fresh:
-            # A new store has searched no user. Its connection is made as warm as the others' by listing them: a new
-            # Postgres process takes a page fault on its first touch of each shared buffer.
+            fresh.setup()
+            measure("new", {OURS: our_search(fresh), **others}, world.queries(people, len(people)))
+        with MemoryStore(url, embeddings=world.embeddings) as fresh:
+            # A new Postgres process takes a page fault on its first touch of each shared buffer. Listing the users ages
+            # ours like the others', and their untimed round then puts their pages back in the buffers.
             for memories in people:
                 check(sum(1 for _ in fresh.user(memories.user).list()) == len(memories.texts), "all are stored")
-            cold = {OURS: our_search(fresh), FLOOR: bare.in_database, **peers}
-            measure("first", cold, world.queries(people, len(people)))
-            measure("second", cold, world.queries(people, len(people)))
+            race(others, world.queries(people, len(people)), block=len(people))
+            for stage in ("first", "second"):
+                measure(stage, {OURS: our_search(fresh), **others}, world.queries(people, len(people)))
 
     comparisons = []
     for stage, p50 in ((stage, {name: one.p50 for name, one in times[stage].items()}) for stage in STAGES):
