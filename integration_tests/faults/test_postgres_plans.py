@@ -1,9 +1,10 @@
-"""A turn must cost the same in a long conversation whatever the planner believes about the tables."""
+"""A turn or a job must cost the same among many, whatever the planner believes about the tables."""
 
 import psycopg
 import pytest
 
 from langchain_memtools import JobOptions, MemoryStore, Window
+from langchain_memtools.backends.contract import JobRow
 
 _TOUCHED = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'memtools_messages'"
 
@@ -30,3 +31,21 @@ def test_a_read_touches_only_the_rows_that_it_returns(postgres_url, analysed_whi
             return link.rows(_TOUCHED)[0][0] - before
 
         assert 0 < store.runtime.backend(0).connection._db.transaction(touched) < 50
+
+
+def test_taking_a_job_reads_only_that_job_though_the_queue_was_analysed_while_empty(postgres_url):
+    with MemoryStore(postgres_url, jobs=JobOptions(thread=False)) as store:
+        store.setup()
+        backend = store.runtime.backend(0)
+        with psycopg.connect(postgres_url, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
+            backend.queue.swap(JobRow("0", "index", "s", 0, 1, ""), None)
+            connection.execute("INSERT INTO memtools_jobs SELECT n, 'index', 's', 0 FROM generate_series(1, 2000) n")
+
+        def touched(link):
+            backend.queue._db, counting = link, _TOUCHED.replace("messages", "jobs")
+            (before,) = link.rows(counting)[0]
+            assert backend.queue.swap(JobRow("1000", "index", "s", 0, 1, ""), None)
+            return link.rows(counting)[0][0] - before
+
+        assert backend.connection._db.transaction(touched) == 1

@@ -30,7 +30,7 @@ class SqlQueue:
         of_user, more = ("", ()) if user is None else ("AND user_id = $4", (user,))
         sql = (
             f"{self._select} WHERE kind {self._dialect.one_of_text.format('$1')} AND due_at <= $2 {of_user} "
-            "ORDER BY due_at LIMIT $3"
+            "AND due_at < 1e300 ORDER BY due_at LIMIT $3"
         )
         return [JobRow(*row) for row in self._db.rows(sql, (json.dumps(kinds), by, limit, *more))]
 

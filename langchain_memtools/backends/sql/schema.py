@@ -7,8 +7,8 @@ from langchain_memtools.backends.sql.dialect import TABLES, Dialect, postgres_di
 def create_statements(dialect: Dialect) -> list[str]:
     key = f"{dialect.key} NOT NULL"
     meta, heads, records, sessions, messages, jobs = map(dialect.table, TABLES)
-    # The indexes on rev and turn_id are partial on a condition that always holds. Only the statements that repeat it
-    # can use them, so a planner without statistics never walks one of them in place of the primary key.
+    # The indexes on rev, turn_id and due_at are partial on a condition that always holds. Only the statements that
+    # repeat it can use them, so a planner without statistics never walks one of them in place of the primary key.
     return [
         f"CREATE TABLE IF NOT EXISTS {meta} (name text PRIMARY KEY, value text NOT NULL)",
         f"CREATE TABLE IF NOT EXISTS {heads} (user_id {key} PRIMARY KEY, head text)",
@@ -35,7 +35,7 @@ def create_statements(dialect: Dialect) -> list[str]:
     user_id {key}, kind {key}, key {key},
     due_at double precision NOT NULL, version bigint NOT NULL DEFAULT 1, state text NOT NULL DEFAULT '',
     PRIMARY KEY (user_id, kind, key))""",
-        f"CREATE INDEX IF NOT EXISTS memtools_jobs_by_due ON {jobs} (kind, due_at)",
+        f"CREATE INDEX IF NOT EXISTS memtools_jobs_by_due ON {jobs} (kind, due_at) WHERE due_at < 1e300",
         f"INSERT INTO {meta} VALUES ('format', '{FORMAT_VERSION}') ON CONFLICT DO NOTHING",
     ]
 
