@@ -219,3 +219,10 @@ def test_a_failed_embedding_call_loses_no_message_and_half_writes_no_memory(url)
         store.jobs.retry()
         store.flush()
         assert (list(ann.list()), texts(ann.recall_messages("parrot"))) == ([kept], ["my parrot"])
+
+
+def test_a_connection_that_is_never_given_back_does_not_shrink_the_pool(postgres_url):
+    with MemoryStore(postgres_url, timeout=1, jobs=NO_THREAD) as store:
+        for _ in range(15):
+            store.runtime.backend(0).connection._db.take().close()  # as when Ctrl-C comes just after it is taken
+        assert store.users() == []

@@ -1,6 +1,7 @@
 """An agent goes on while Postgres commits its last step. Nothing that depends on that step may get ahead of it."""
 
 import asyncio
+import contextlib
 import time
 
 import psycopg
@@ -11,7 +12,9 @@ from langchain_core.tools import tool
 from integration_tests.contract.support import NO_THREAD
 from langchain_memtools import MemoryStore, Unavailable, Window, create_memory_agent
 from testkit.agents import ids, reserve, texts, types
+from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel, calls
+from testkit.process import wait_until
 
 SLOW = "PERFORM pg_sleep(0.1)"
 CUT_OFF_EVERY_OTHER_TIME = "IF nextval('tries') % 2 = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF"
@@ -180,3 +183,61 @@ def test_the_window_that_comes_back_with_a_save_is_the_one_that_a_read_gives(sto
 
     with MemoryStore(":memory:", jobs=NO_THREAD) as reading:
         assert sent_by(store) == sent_by(reading)
+
+
+def test_a_large_window_does_not_hold_up_the_commit_of_the_users_message(postgres_url, outsider):
+    class Watching(WordEmbeddings):
+        def embed_query(self, text):
+            wait_until(lambda: len(committed(outsider)) == 3, "the commit, while the query is being embedded")
+            return super().embed_query(text)
+
+    model = ScriptedModel(["A cat."])
+    with MemoryStore(postgres_url, Watching(), jobs=NO_THREAD) as store:
+        store.user("ann").remember("Likes cats")
+        store.user("ann").session("s1").add_messages([("user", "x" * 12_000_000), ("ai", "Seen.")])
+        create_memory_agent(model, store=store).invoke({"messages": "Cats?"}, ids())
+    assert "Seen." in texts(model.requests[0])
+    assert "Likes cats" in model.requests[0][-2].text
+
+
+def test_behind_a_pooler_a_step_is_committed_before_it_is_streamed(pgbouncer_url, outsider):
+    on_each_save(outsider, SLOW)
+    with MemoryStore(pgbouncer_url, jobs=NO_THREAD) as store:
+        abandon_after_the_tool(store)
+        assert committed(outsider) == TURN[:3]
+
+
+@contextlib.contextmanager
+def a_step_held_up(store, postgres_url):
+    """Ann's run has stopped after the model's call, whose save waits for a lock."""
+    with psycopg.connect(postgres_url) as holder:
+
+        def answer(messages):
+            holder.execute("SELECT * FROM memtools_sessions WHERE user_id = 'ann' FOR UPDATE")
+            return calls("reserve", room="B2")
+
+        agent = create_memory_agent(ScriptedModel(answer), [reserve], store=store)
+        stream = agent.stream({"messages": "Book B2"}, ids(), stream_mode="updates")
+        next(update for update in stream if "model" in update)
+        stream.close()
+        yield
+
+
+def test_one_users_step_holds_up_no_other_user(store, postgres_url, caplog):
+    with a_step_held_up(store, postgres_url):
+        booking(store).invoke({"messages": "Book B2"}, ids("bob"))
+        assert types(store.user("bob").session("s1").transcript()) == TURN
+    assert "no answer" not in caplog.text  # as it would be, had Bob's run waited for her write
+    assert types(store.user("ann").session("s1").transcript()) == TURN[:2]
+
+
+def test_a_step_that_was_cut_off_is_not_saved_long_afterwards(store, outsider, postgres_url, caplog):
+    with MemoryStore(postgres_url, timeout=0.5, jobs=NO_THREAD) as idle:
+        with a_step_held_up(idle, postgres_url):
+            waiting = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+            wait_until(lambda: outsider.execute(waiting).fetchall(), "the save to reach the lock")
+            outsider.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM ({waiting}) AS waiting")
+        store.user("ann").erase()
+        time.sleep(0.5)
+    assert committed(outsider) == []
+    assert "was not saved" in caplog.text

@@ -133,13 +133,11 @@ class StoreKeeper(Keeper):
 
     def confirm(self) -> Page | None:
         newest = None
-        # Parallel tool calls each wait here, so a receipt stays listed until its outcome is known.
+        # Parallel tool calls each wait here, so a receipt stays listed until it has succeeded.
         for receipt, written in self._unconfirmed.copy().items():
-            try:
-                newest = receipt()
-                self._saved |= written
-            finally:
-                self._unconfirmed.pop(receipt, None)
+            newest = receipt()
+            self._saved |= written
+            self._unconfirmed.pop(receipt, None)
         return newest
 
     def _withdraw(self, messages: dict[str, BaseMessage]) -> None:

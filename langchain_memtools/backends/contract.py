@@ -190,7 +190,7 @@ class Sessions(Protocol):
     """Reads return expired conversations too; an append to one starts it afresh."""
 
     def append(self, user: str, session: str, batch: Append) -> Receipt | None:
-        """With `ahead` it may return a receipt once the write is sent. Later calls, and the queue's, come after it."""
+        """With `ahead` it may return a receipt once the write is sent. The user's later calls come after it."""
 
     def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
         """The messages with `last - span < seq <= last`, in order. `last` defaults to the newest; seqs have gaps."""

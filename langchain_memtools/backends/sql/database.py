@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
@@ -28,8 +29,15 @@ class Link(Executor, Protocol):
     def close(self) -> None: ...
 
 
-class Transactor(Executor, Protocol):
-    def transaction(self, work: Callable[[Link], T]) -> T: ...
+class _Permit:
+    """The right to a connection. One that Ctrl-C knocks out of its holder's hands is replaced."""
+
+    def __init__(self, free: "SimpleQueue[_Permit]") -> None:
+        self._free = weakref.ref(free)
+
+    def __del__(self) -> None:
+        if (free := self._free()) is not None:
+            free.put(type(self)(free))
 
 
 class Database(ForkAware, ABC):
@@ -47,9 +55,9 @@ class Database(ForkAware, ABC):
 
     def _start_pool(self) -> None:
         self._idle: list[Link] = []  # the last one back is the first out, as its server process is the warmest
-        self._permits: SimpleQueue[None] = SimpleQueue()
+        self._permits: SimpleQueue[_Permit] = SimpleQueue()
         for _ in range(self._connections):
-            self._permits.put(None)
+            self._permits.put(_Permit(self._permits))
 
     @abstractmethod
     def connect(self) -> Link: ...
@@ -96,27 +104,34 @@ class Database(ForkAware, ABC):
 
     def take(self) -> Link:
         try:
-            self._permits.get(timeout=self.timeout)
+            permit = self._permits.get(timeout=self.timeout)
         except Empty:
             raise Unavailable(f"No connection to {self.where} came free within {self.timeout:g} s.") from None
+        try:
+            link = self._idle_or_new()
+        except BaseException:
+            self._permits.put(permit)
+            raise
+        vars(link)["permit"] = permit
+        return link
+
+    def _idle_or_new(self) -> Link:
         try:
             return self._idle.pop()
         except IndexError:
             pass
         try:
             return self.connect()
-        except BaseException as error:
-            self._permits.put(None)
-            if isinstance(error, self.driver_errors):
-                raise self.translate(error) from None
-            raise
+        except self.driver_errors as error:
+            raise self.translate(error) from None
 
     def give_back(self, link: Link) -> None:
+        permit = vars(link).pop("permit")
         if self.lost(link):
             link.close()
         else:
             self._idle.append(link)
-        self._permits.put(None)
+        self._permits.put(permit)
         if self._closed:
             self.close_idle()
 

@@ -4,10 +4,10 @@ import functools
 
 from langchain_memtools.backends.contract import Append, Backend, Page, Receipt
 from langchain_memtools.backends.format import check_format
-from langchain_memtools.backends.sql.database import Executor, Link, Row
+from langchain_memtools.backends.sql.database import Database, Executor, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect, postgres_dialect, quote
 from langchain_memtools.backends.sql.pgvector import PgVector
-from langchain_memtools.backends.sql.postgres_ahead import InOrder
+from langchain_memtools.backends.sql.postgres_ahead import Ahead
 from langchain_memtools.backends.sql.postgres_database import PostgresDatabase
 from langchain_memtools.backends.sql.postgres_setup import change_schema
 from langchain_memtools.backends.sql.queue import SqlQueue
@@ -19,12 +19,14 @@ from langchain_memtools.errors import NotFound
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
 # The statements are written to have one good plan, so planning them again for each call's values only costs time.
 _TUNING = ("enable_seqscan = off", "jit = off", "plan_cache_mode = force_generic_plan")
+# Postgres commits only once it has sent a statement's rows. So they must fit in the sockets' buffers, read or not.
+_PAGE_BYTES, _ROW_BYTES = 50_000, 150
 
 
 class PostgresTables:
-    def __init__(self, db: PostgresDatabase, in_order: InOrder, dialect: Dialect, read_only: bool) -> None:
+    def __init__(self, db: PostgresDatabase, ahead: Ahead, dialect: Dialect, read_only: bool) -> None:
         self._db = db
-        self._in_order = in_order
+        self._ahead = ahead
         self._dialect = dialect
         self._read_only = read_only
 
@@ -57,15 +59,14 @@ class PostgresTables:
             link.rows(statement)
 
     def close(self) -> None:
-        self._in_order.settle()
+        self._ahead.settle()
         self._db.close()
 
 
 class PostgresSessions(SqlSessions):
-    _db: InOrder
-
-    def __init__(self, db: InOrder, dialect: Dialect, queue: SqlQueue) -> None:
+    def __init__(self, db: PostgresDatabase, ahead: Ahead, dialect: Dialect, queue: SqlQueue) -> None:
         super().__init__(db, dialect, queue)
+        self._ahead = ahead
         # Lists travel as lines, which is far cheaper to send than arrays. JSON bodies and hashed keys hold no newline.
         queued = queue.insert_statement(
             "SELECT $1, kind, $2, due::float8 FROM advanced, "
@@ -79,10 +80,16 @@ class PostgresSessions(SqlSessions):
         )
         steps = f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved})"
         self._all_at_once = f"{steps} SELECT 1 FROM advanced"
-        self._and_read = (
-            f"{steps} SELECT {READ} FROM advanced s LEFT JOIN LATERAL (SELECT * FROM {self._messages} WHERE "
-            "user_id = $1 AND session_id = $2 AND seq <= s.last_seq AND seq > s.last_seq - $15 OFFSET 0) m ON true"
+        page = (
+            f"SELECT *, sum(octet_length(body) + coalesce(octet_length(author), 0) + {_ROW_BYTES}) OVER () AS bytes "
+            f"FROM {self._messages} "
+            "WHERE user_id = $1 AND session_id = $2 AND seq <= s.last_seq AND seq > s.last_seq - $15"
         )
+        self._and_read = f"{steps} SELECT {READ} FROM advanced s LEFT JOIN LATERAL ({page}) m ON bytes <= {_PAGE_BYTES}"
+
+    def _db_for(self, user: str | None) -> Database:
+        self._ahead.settle(user)
+        return self._db
 
     def _picking(self, count: int) -> str:
         # Two scans to set up, in place of two for each pair. OFFSET keeps the planner from making joins of them.
@@ -95,7 +102,7 @@ class PostgresSessions(SqlSessions):
         )
 
     def _append(self, user: str, session: str, batch: Append) -> bool:
-        return bool(self._db.rows(self._all_at_once, _parameters(user, session, batch)))
+        return bool(self._db_for(user).rows(self._all_at_once, _parameters(user, session, batch)))
 
     def append(self, user: str, session: str, batch: Append) -> Receipt | None:
         waiting = functools.partial(super().append, user, session, batch)
@@ -103,10 +110,16 @@ class PostgresSessions(SqlSessions):
             return waiting()
         span = batch.then_read
         sql, more = (self._and_read, (span,)) if span else (self._all_at_once, ())
-        answer = self._db.send(sql, (*_parameters(user, session, batch), *more), waiting)
+        answer = self._ahead.send(user, sql, (*_parameters(user, session, batch), *more), waiting)
         if answer is None:
             return waiting()
-        return lambda: Page(*state_and_messages(rows), span) if (rows := answer()) and span else None
+        return lambda: _page(answer(), span)
+
+
+def _page(rows: list[Row], span: int) -> Page | None:
+    """With no messages it may have been too large, and must be read the ordinary way."""
+    page = Page(*state_and_messages(rows), span) if rows and span else None
+    return page if page and page.rows else None
 
 
 def _parameters(user: str, session: str, batch: Append) -> Row:
@@ -122,10 +135,10 @@ def _parameters(user: str, session: str, batch: Append) -> Row:
 
 def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float) -> Backend:
     db = PostgresDatabase(url, timeout, _TUNING)
-    in_order = InOrder(db)
+    ahead = Ahead(db)
     dialect = postgres_dialect(schema)
-    queue = SqlQueue(in_order, dialect)
+    queue = SqlQueue(ahead, dialect)
     vectors = PgVector(db, dialect)
     records = SqlRecords(db, dialect, vectors, queue)
-    tables = PostgresTables(db, in_order, dialect, read_only)
-    return Backend(tables, records, PostgresSessions(in_order, dialect, queue), queue, vectors)
+    tables = PostgresTables(db, ahead, dialect, read_only)
+    return Backend(tables, records, PostgresSessions(db, ahead, dialect, queue), queue, vectors)

@@ -43,17 +43,18 @@ class PostgresDatabase(Database):
             raise
 
     def send(self, sql: str, params: Sequence[Any]) -> PostgresLink | None:
-        """Sends a statement, on a connection that the caller must give back. None if that did not work."""
-        link = cast(PostgresLink, self.take())
+        """Hands a statement to the server, on a connection that the caller must give back. None if it could not."""
+        link, sent = cast(PostgresLink, self.take()), False
         try:
-            link.check_open()
-            link.send(sql, params)
-        except BaseException as error:
-            self.give_back(link)
-            if isinstance(error, psycopg.Error):
-                return None
-            raise
-        return link
+            with contextlib.suppress(psycopg.Error):
+                if link.direct:  # a pooler may only queue it, and drop it if this process dies
+                    link.check_open()
+                    link.send(sql, params)
+                    sent = True
+        finally:
+            if not sent:
+                self.give_back(link)
+        return link if sent else None
 
     def lost(self, link: PostgresLink) -> bool:
         return link.connection.pgconn.transaction_status != TransactionStatus.IDLE

@@ -3,6 +3,7 @@
 Statements go through psycopg's libpq layer and not a cursor, which costs more, and cannot send without waiting.
 """
 
+import contextlib
 import itertools
 import math
 import time
@@ -31,13 +32,17 @@ class _BinaryValue(Dumper):
         return obj
 
 
+class NoAnswer(psycopg.OperationalError):
+    pass
+
+
 class PatientConnection(psycopg.Connection[Row]):
     """Gives up on a server that stops answering, which no libpq or server setting does."""
 
     patience = math.inf
 
-    def wait(self, gen: PQGen[Any], *args: Any, **kwargs: Any) -> Any:
-        return super().wait(self._until(gen, time.monotonic() + self.patience), *args, **kwargs)
+    def wait(self, gen: PQGen[Any], *args: Any, deadline: float | None = None, **kwargs: Any) -> Any:
+        return super().wait(self._until(gen, deadline or time.monotonic() + self.patience), *args, **kwargs)
 
     def _until(self, gen: PQGen[Any], deadline: float) -> PQGen[Any]:
         try:
@@ -46,7 +51,7 @@ class PatientConnection(psycopg.Connection[Row]):
                 ready = yield wanted
                 if not ready and time.monotonic() > deadline:
                     self.pgconn.finish()
-                    raise psycopg.OperationalError(f"no answer within {self.patience:g} s")
+                    raise NoAnswer(f"no answer within {self.patience:g} s")
                 wanted = gen.send(ready)
         except StopIteration as stop:
             return stop.value
@@ -86,8 +91,14 @@ class PostgresLink:
         if wire.flush():
             self.connection.wait(generators.send(wire))
 
-    def receive(self) -> list[Row]:
-        result = self._result()
+    def is_answered(self) -> bool:
+        with contextlib.suppress(psycopg.Error):  # `receive` then raises
+            self.connection.pgconn.consume_input()
+            return not self.connection.pgconn.is_busy()
+        return True
+
+    def receive(self, deadline: float | None = None) -> list[Row]:
+        result = self._result(deadline)
         self._adapter.set_pgresult(result)
         rows: list[Row] = self._adapter.load_rows(0, result.ntuples, tuple)
         self._adapter.set_pgresult(None)  # or an idle connection would keep a large result in memory
@@ -105,8 +116,8 @@ class PostgresLink:
     def _encoded(self, sql: str) -> bytes:
         return sql.encode(self.connection.info.encoding)
 
-    def _result(self) -> PGresult:
-        results: list[PGresult] = self.connection.wait(generators.execute(self.connection.pgconn))
+    def _result(self, deadline: float | None = None) -> PGresult:
+        results: list[PGresult] = self.connection.wait(generators.execute(self.connection.pgconn), deadline=deadline)
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result, self.connection.info.encoding)

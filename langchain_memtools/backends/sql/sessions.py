@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from langchain_memtools.backends.contract import Append, JobRequest, MessageRow, Receipt, SessionRow
-from langchain_memtools.backends.sql.database import Link, Row, Transactor
+from langchain_memtools.backends.sql.database import Database, Link, Row
 from langchain_memtools.backends.sql.dialect import Dialect
 from langchain_memtools.backends.sql.queue import SqlQueue
 
@@ -31,7 +31,7 @@ def state_and_messages(rows: list[Row]) -> tuple[SessionRow, list[MessageRow]]:
 class SqlSessions(ABC):
     """A dialect joins the three statements of an append in its own way; all else is shared."""
 
-    def __init__(self, db: Transactor, dialect: Dialect, queue: SqlQueue) -> None:
+    def __init__(self, db: Database, dialect: Dialect, queue: SqlQueue) -> None:
         self._db = db
         self._dialect = dialect
         self._queue = queue
@@ -59,6 +59,10 @@ class SqlSessions(ABC):
             "WHERE s.user_id = $1 AND s.session_id = $2"
         )
 
+    def _db_for(self, user: str | None) -> Database:
+        """The database, with every earlier write to the user's conversations in it, or with None, to anyone's."""
+        return self._db
+
     def _save_statement(self, source: str) -> str:
         return (
             f"INSERT INTO {self._messages} (user_id, session_id, turn_id, seq, turn, key, at, author, body) {source} "
@@ -75,7 +79,7 @@ class SqlSessions(ABC):
         return None
 
     def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
-        rows = self._db.rows(self._read, (user, session, last, span))
+        rows = self._db_for(user).rows(self._read, (user, session, last, span))
         return state_and_messages(rows) if rows else (None, [])
 
     def _picking(self, count: int) -> str:
@@ -90,12 +94,14 @@ class SqlSessions(ABC):
         found = []
         for start in range(0, len(wanted), 20):
             some = wanted[start : start + 20]
-            found += self._db.rows(self._picking(len(some)), (user, *(part for pair in some for part in pair)))
+            found += self._db_for(user).rows(
+                self._picking(len(some)), (user, *(part for pair in some for part in pair))
+            )
         return [(row[0], SessionRow._make(row[1 : _WIDTH + 1]), MessageRow._make(row[_WIDTH + 1 :])) for row in found]
 
     def seqs(self, user: str, session: str, turn_id: str) -> dict[str, int]:
         sql = f"SELECT key, seq FROM {self._messages} WHERE {_ONE} AND turn_id = $3 AND turn_id <> '' ORDER BY key"
-        return dict(self._db.rows(sql, (user, session, turn_id)))
+        return dict(self._db_for(user).rows(sql, (user, session, turn_id)))
 
     def remove(self, user: str, session: str, seqs: Sequence[int], jobs: Sequence[JobRequest]) -> None:
         def work(link: Link) -> None:
@@ -104,10 +110,10 @@ class SqlSessions(ABC):
             link.rows(sql, (user, session, json.dumps(seqs)))
             self._queue.add(link, user, jobs)
 
-        self._db.transaction(work)
+        self._db_for(user).transaction(work)
 
     def summary(self, user: str, session: str) -> str | None:
-        rows = self._db.rows(f"SELECT summary FROM {self._sessions} WHERE {_ONE}", (user, session))
+        rows = self._db_for(user).rows(f"SELECT summary FROM {self._sessions} WHERE {_ONE}", (user, session))
         return rows[0][0] if rows else None
 
     def swap_summary(self, user: str, session: str, seen: SessionRow, old: str | None, new: str) -> bool:
@@ -115,7 +121,7 @@ class SqlSessions(ABC):
             f"UPDATE {self._sessions} SET summary = $3 "
             f"WHERE {_ONE} AND epoch = $4 AND edits = $5 AND coalesce(summary, '') = $6 RETURNING 1"
         )
-        return bool(self._db.rows(sql, (user, session, new, seen.epoch, seen.edits, old or "")))
+        return bool(self._db_for(user).rows(sql, (user, session, new, seen.epoch, seen.edits, old or "")))
 
     def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
         expired, more = ("", ()) if expired_by is None else ("AND expires_at <= $3", (expired_by,))
@@ -125,11 +131,13 @@ class SqlSessions(ABC):
                 link.rows(f"DELETE FROM {self._messages} WHERE {_ONE}", (user, session))
                 self._queue.add(link, user, jobs)
 
-        self._db.transaction(work)
+        self._db_for(user).transaction(work)
 
     def all(self, user: str) -> dict[str, SessionRow]:
-        rows = self._db.rows(f"SELECT s.session_id, {_SESSION} FROM {self._sessions} s WHERE user_id = $1", (user,))
+        rows = self._db_for(user).rows(
+            f"SELECT s.session_id, {_SESSION} FROM {self._sessions} s WHERE user_id = $1", (user,)
+        )
         return {row[0]: SessionRow._make(row[1:]) for row in rows}
 
     def users(self) -> list[str]:
-        return [user for (user,) in self._db.rows(f"SELECT DISTINCT user_id FROM {self._sessions}")]
+        return [user for (user,) in self._db_for(None).rows(f"SELECT DISTINCT user_id FROM {self._sessions}")]
