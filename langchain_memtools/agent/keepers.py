@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_memtools.agent.state import TurnState
 from langchain_memtools.backends.contract import Draft, Page, Receipt
 from langchain_memtools.checks import to_key
-from langchain_memtools.sessions.codec import encode
+from langchain_memtools.sessions.codec import encode, fingerprint
 from langchain_memtools.sessions.conversation import Context, Conversation, ListConversation, SummaryShelf
 from langchain_memtools.sessions.repair import calls_of, is_blank
 from langchain_memtools.sessions.stored import LARGEST_PAGE, StoredConversation
@@ -110,13 +110,13 @@ class StoreKeeper(Keeper):
 
     def save(self, messages: dict[str, BaseMessage], settled: bool, then_read: int = 0) -> Steps[None]:
         writer = self._session.writer
-        extracts = writer.extracts(self.turn["extract"])
-        bodies = {key: encode(message, extracts) for key, message in messages.items()}
+        marks = {key: fingerprint(message) for key, message in messages.items()}
         self.confirm()
-        if drafts := [Draft(key, body) for key, body in bodies.items() if self._saved.get(key) != hash(body)]:
+        if written := {key: mark for key, mark in marks.items() if self._saved.get(key) != mark}:
+            extracts = writer.extracts(self.turn["extract"])
+            drafts = [Draft(key, encode(messages[key], extracts)) for key in written]
             # Only the first save of a turn holds no reply, so that one counts its user messages.
             rewrites = bool(self._saved) or any(message.type != "human" for message in messages.values())
-            written = {key: hash(body) for key, body in drafts}
             span = min(then_read + len(drafts), LARGEST_PAGE) if then_read else 0
             receipt = writer.append(
                 self.turn["id"], drafts, author=self._author, rewrites=rewrites, ahead=True, then_read=span

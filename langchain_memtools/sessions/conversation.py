@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
 from langchain_memtools.sessions.tool_text import ToolText
 
 Position = tuple[int, int]
+REMEMBERED_TURNS = 50_000
+_sound: set[int] = set()  # the fingerprints of turns that needed no repair
 
 
 class Turn(NamedTuple):
@@ -87,7 +90,7 @@ class Conversation(ABC):
             if live and (own := next((m for m in live if self.same(stored[0], m)), None)):
                 live.remove(own)
                 continue
-            messages = repaired(stored)
+            messages = _valid(stored, fingerprint)
             used_tools = any(message.type == "tool" for message in messages)
             if used_tools:
                 fold, native = self.tool_text, messages
@@ -95,6 +98,17 @@ class Conversation(ABC):
                 fingerprint = fingerprint if messages is native else None
             if messages:
                 yield Turn(position, messages, seqs, used_tools, fingerprint)
+
+
+def _valid(stored: list[BaseMessage], fingerprint: int | None) -> list[BaseMessage]:
+    if fingerprint in _sound:
+        return stored
+    messages = repaired(stored)
+    if fingerprint is not None and len(messages) == len(stored) and all(map(operator.is_, messages, stored)):
+        if len(_sound) >= REMEMBERED_TURNS:
+            _sound.clear()
+        _sound.add(fingerprint)
+    return messages
 
 
 def split_turns(messages: Sequence[BaseMessage]) -> Iterator[Turn]:

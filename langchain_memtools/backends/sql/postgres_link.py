@@ -117,11 +117,21 @@ class PostgresLink:
         return sql.encode(self.connection.info.encoding)
 
     def _result(self, deadline: float | None = None) -> PGresult:
-        results: list[PGresult] = self.connection.wait(generators.execute(self.connection.pgconn), deadline=deadline)
+        results = self._results(deadline)
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result, self.connection.info.encoding)
         return results[0]
+
+    def _results(self, deadline: float | None) -> list[PGresult]:
+        wire = self.connection.pgconn
+        results: list[PGresult] = []
+        wire.consume_input()  # an answer that is here already is taken for much less than a wait costs
+        while not wire.is_busy():
+            if (result := wire.get_result()) is None:
+                return results
+            results.append(result)
+        return [*results, *self.connection.wait(generators.execute(wire), deadline=deadline)]
 
     def load(self, table: str, columns: dict[str, str], rows: Sequence[Row]) -> None:
         names = ", ".join(columns)

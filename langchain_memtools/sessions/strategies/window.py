@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import checked_count
-from langchain_memtools.sessions.conversation import Context, Conversation, Turn
+from langchain_memtools.sessions.conversation import REMEMBERED_TURNS, Context, Conversation, Turn
 from langchain_memtools.sessions.strategies.base import Strategy
 from langchain_memtools.sessions.tokens import TokenCounter, clip_results, count_tokens, shrunk, with_shorter_results
 from langchain_memtools.steps import Steps, done
@@ -14,7 +14,6 @@ from langchain_memtools.steps import Steps, done
 DEFAULT_TURNS = 10
 DEFAULT_TOKENS = 16_000
 _OLD_RESULT_CHARACTERS = 400
-_REMEMBERED_SIZES = 50_000
 
 
 class Window(Strategy):
@@ -105,7 +104,7 @@ class Window(Strategy):
         if turn.fingerprint is None:
             return self.token_counter(turn.messages)
         if (size := self._sizes.get(turn.fingerprint)) is None:
-            if len(self._sizes) >= _REMEMBERED_SIZES:
+            if len(self._sizes) >= REMEMBERED_TURNS:
                 self._sizes.clear()
             size = self._sizes[turn.fingerprint] = self.token_counter(turn.messages)
         return size
