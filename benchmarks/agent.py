@@ -140,6 +140,20 @@ def _flatness(bench: Bench) -> Comparison:
     return Comparison(work, long, f"itself at turn {lengths['short']}", short, 1.5, within=True)
 
 
+def _stored(bench: Bench) -> list[Comparison]:
+    turns, field = bench.size(104, 20), Field(bench, bench.size(4, 1))
+    measures = {"on disk": field.stored_bytes, "as values": field.value_bytes}
+    before = {how: measure() for how, measure in measures.items()}
+    field.play(turns)
+    each = len(field.users) * _MEGABYTE
+    stored = []
+    for how, measure in measures.items():
+        grown = {name: (size - before[how][name]) / each for name, size in measure().items()}
+        work = f"Stored for {turns} turns, {how}"
+        stored.append(Comparison(work, grown[OURS], PEER, grown[PEER], 30, field.text_bytes / each, "MB"))
+    return stored
+
+
 def run(bench: Bench) -> Result:
     added: dict[int, dict[str, float]] = {}
     with bench.case() as case:
@@ -147,17 +161,12 @@ def run(bench: Bench) -> Result:
         field.play(7)
         added[10] = field.added_ms(5, 12)
     with bench.case() as case:
-        turn, field = bench.size(100, 16), Field(case, bench.size(8, 1))
-        measures = {"on disk": field.stored_bytes, "as values": field.value_bytes}
-        before = {how: measure() for how, measure in measures.items()}
-        field.play(turn - 5)
-        added[turn] = field.added_ms(9, turn + 4)
-        each = len(field.users) * _MEGABYTE
-        stored = []
-        for how, measure in measures.items():
-            grown = {name: (size - before[how][name]) / each for name, size in measure().items()}
-            work = f"Stored for {turn + 4} turns, {how}"
-            stored.append(Comparison(work, grown[OURS], PEER, grown[PEER], 30, field.text_bytes / each, "MB"))
+        # The turns on both sides of it, over several rounds of background indexing.
+        turn, either_side, field = bench.size(100, 16), bench.size(15, 2), Field(case, bench.size(8, 1))
+        field.play(turn - either_side - 1)
+        added[turn] = field.added_ms(2 * either_side + 1, turn + either_side)
+    with bench.case() as case:
+        stored = _stored(case)
     for turn, timed in bench.size([(1000, 21), (5000, 9)], [(40, 3)]):
         with bench.case() as case:
             field = Field(case, 1)
