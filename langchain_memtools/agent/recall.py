@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from langchain_memtools import limits
 from langchain_memtools.backends.contract import Vector
-from langchain_memtools.checks import checked_count, checked_number, to_key
+from langchain_memtools.checks import checked_count, checked_number, from_key, to_datetime, to_key
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound
 from langchain_memtools.memories.forgotten import were_forgotten
-from langchain_memtools.memories.model import memory_of
+from langchain_memtools.memories.model import body_of, changed_at
 from langchain_memtools.memories.recall import Found, Search, find
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.prompts import marked, one_entry
@@ -163,8 +163,9 @@ def _dated(when: datetime, text: str) -> str:
 
 
 def _fact_line(found: Found, with_id: bool) -> str:
-    memory = memory_of(found.record)
-    return _dated(memory.updated_at, f"(id: {memory.id}) {memory.text}" if with_id else memory.text)
+    body = body_of(found.record)
+    text = f"(id: {from_key(found.record.id)}) {body['text']}" if with_id else body["text"]
+    return _dated(to_datetime(changed_at(body)), text)
 
 
 def _within(sections: Sequence[list[str]], tokens: int) -> HumanMessage | None:
