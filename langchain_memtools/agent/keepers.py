@@ -14,7 +14,7 @@ from langchain_memtools.checks import to_key
 from langchain_memtools.sessions.codec import encode, fingerprint
 from langchain_memtools.sessions.conversation import Context, Conversation, ListConversation, SummaryShelf
 from langchain_memtools.sessions.repair import calls_of, is_blank
-from langchain_memtools.sessions.stored import LARGEST_PAGE, StoredConversation
+from langchain_memtools.sessions.stored import LARGEST_PAGE
 from langchain_memtools.sessions.strategies import Strategy
 from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.sessions.writing import digest
@@ -102,7 +102,7 @@ class StoreKeeper(Keeper):
         self._replies: set[str] = set()
 
     def conversation(self, at_least: int | None = None, newest: Page | None = None) -> Steps[Conversation]:
-        return done(StoredConversation(*self._session.writer[:3], newest))
+        return done(self._session.conversation(newest))
 
     def add_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         self._session.add_messages(messages, author=self.turn["user"] if self._author else None, extract=False)

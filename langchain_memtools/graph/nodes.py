@@ -122,8 +122,9 @@ def recall_memories(
         if any(message.id == _recall_id(inputs) for message in state["messages"]):
             return update
         in_view = InView(session, turn["shown"] if turn else ()) if session else None
-        facts = yield from or_nothing(recaller.facts(user, "\n".join(m.text for m in inputs)))
-        if inputs and facts and (note := (yield from or_nothing(recaller.note(facts, in_view)))):
+        query = "\n".join(message.text for message in inputs)
+        facts = (yield from or_nothing(recaller.facts(user, query))) if inputs else None
+        if facts and (note := (yield from or_nothing(recaller.note(facts, in_view)))):
             note.id = _recall_id(inputs)
             messages.insert([message.id for message in messages].index(inputs[0].id), note)
         return update if messages == state["messages"] else update | {"messages": Overwrite(messages)}

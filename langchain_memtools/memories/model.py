@@ -129,4 +129,4 @@ def build_memory(collection: str, id: str, body: Body, expires_at: float | None)
 
 
 def memory_of(record: Record) -> Memory:
-    return build_memory(record.collection, record.id, from_json(record.body), record.expires_at)
+    return build_memory(record.collection, record.id, body_of(record), record.expires_at)

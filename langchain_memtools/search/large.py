@@ -59,11 +59,11 @@ def candidates(
             found = engine.nearest(index.user, index.space, query, count, best_by_words)
             if found is None:
                 _ask_for_index(runtime, index)
-            elif len(located(*found)[0]) >= 1.5 * k:
-                if len(others := best_by_words()):
-                    more = engine.exact(index.user, index.space, others, query, metric)
-                    found = np.concatenate([found[0], more[0]]), np.concatenate([found[1], more[1]])
-                return located(*found)
+            elif len((nearest := located(*found))[0]) >= 1.5 * k:
+                if not len(others := best_by_words()):
+                    return nearest
+                more = engine.exact(index.user, index.space, others, query, metric)
+                return located(np.concatenate([found[0], more[0]]), np.concatenate([found[1], more[1]]))
     revs = index.revs[among] if among is not None and selected < len(index) // 2 else None
     return located(*engine.exact(index.user, index.space, revs, query, metric))
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from langchain_memtools.prompts import marked
 from langchain_memtools.records import spaces
 from langchain_memtools.records.transaction import Transaction, read_one
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
+from langchain_memtools.sessions.repair import repaired, same_objects, with_distinct_call_ids
 from langchain_memtools.sessions.tool_text import ToolText
 
 Position = tuple[int, int]
@@ -104,7 +103,7 @@ def _valid(stored: list[BaseMessage], fingerprint: int | None) -> list[BaseMessa
     if fingerprint in _sound:
         return stored
     messages = repaired(stored)
-    if fingerprint is not None and len(messages) == len(stored) and all(map(operator.is_, messages, stored)):
+    if fingerprint is not None and same_objects(messages, stored):
         if len(_sound) >= REMEMBERED_TURNS:
             _sound.clear()
         _sound.add(fingerprint)

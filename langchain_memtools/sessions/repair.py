@@ -1,5 +1,6 @@
 """Makes a turn valid for any provider. This happens on read: what is stored stays as it happened."""
 
+import operator
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
@@ -38,6 +39,10 @@ def is_blank(message: BaseMessage) -> bool:
     if isinstance(content, str):
         return not content or content.isspace()
     return all(isinstance(b, str) or b.get("type") == "text" for b in content) and not message.text.strip()
+
+
+def same_objects(these: Sequence[BaseMessage], those: Sequence[BaseMessage]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
 def repaired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -107,17 +112,16 @@ def with_distinct_call_ids(messages: list[BaseMessage], used: set[str]) -> list[
     With none to rename, it returns the same list.
     """
     renamed: dict[str, str] = {}
-    distinct = messages
-    for place, message in enumerate(messages):
+    distinct: list[BaseMessage] = []
+    for message in messages:
         if message.type == "ai":
             renamed = {}
             for call in calls_of(message):
                 if call["id"] in used:
                     renamed[call["id"]] = f"call_again_{len(used)}"
                 used.add(renamed.get(call["id"], call["id"]))
-        if renamed:
-            distinct = [*distinct[:place], _renamed(message, renamed), *messages[place + 1 :]]
-    return distinct
+        distinct.append(_renamed(message, renamed) if renamed else message)
+    return messages if same_objects(distinct, messages) else distinct
 
 
 def _renamed(message: BaseMessage, ids: dict[str, str]) -> BaseMessage:

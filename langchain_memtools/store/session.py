@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools import limits
-from langchain_memtools.backends.contract import Draft, MessageRow, SessionRow
+from langchain_memtools.backends.contract import Draft, MessageRow, Page, SessionRow
 from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime, to_json
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.sessions.codec import as_messages, decode, encode, has_chosen_id
@@ -69,9 +69,9 @@ class Session:
     def __repr__(self) -> str:
         return f"Session({self.id!r}, user_id={self.user_id!r})"
 
-    def conversation(self) -> StoredConversation:
+    def conversation(self, newest: Page | None = None) -> StoredConversation:
         """The conversation as strategies read it."""
-        return StoredConversation(*self.writer[:3])
+        return StoredConversation(*self.writer[:3], newest)
 
     def add_messages(
         self,
