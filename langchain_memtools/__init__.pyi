@@ -3,11 +3,17 @@
 from . import graph as graph
 from . import n8n as n8n
 from .agent import MemoryMiddleware as MemoryMiddleware
-from .agent import Recall as Recall
 from .agent import create_memory_agent as create_memory_agent
 from .classic import ChatMessageHistory as ChatMessageHistory
 from .classic import ToolAwareMemory as ToolAwareMemory
 from .classic import create_agent_executor as create_agent_executor
+from .conversations.message_search import MessageHit as MessageHit
+from .conversations.strategies import Everything as Everything
+from .conversations.strategies import Selective as Selective
+from .conversations.strategies import Strategy as Strategy
+from .conversations.strategies import Summary as Summary
+from .conversations.strategies import Window as Window
+from .conversations.tool_text import ToolText as ToolText
 from .errors import Conflict as Conflict
 from .errors import InvalidInput as InvalidInput
 from .errors import MemtoolsError as MemtoolsError
@@ -15,7 +21,6 @@ from .errors import MissingExtra as MissingExtra
 from .errors import NotFound as NotFound
 from .errors import ReadOnly as ReadOnly
 from .errors import Unavailable as Unavailable
-from .identity import current_identity as current_identity
 from .jobs.options import JobOptions as JobOptions
 from .memories.collections import Collection as Collection
 from .memories.model import Hit as Hit
@@ -24,13 +29,6 @@ from .memories.model import Source as Source
 from .memories.reading import Page as Page
 from .memories.views.definition import View as View
 from .memories.views.results import ViewResult as ViewResult
-from .sessions.message_search import MessageHit as MessageHit
-from .sessions.strategies import Everything as Everything
-from .sessions.strategies import Selective as Selective
-from .sessions.strategies import Strategy as Strategy
-from .sessions.strategies import Summary as Summary
-from .sessions.strategies import Window as Window
-from .sessions.tool_text import ToolText as ToolText
 from .store import Event as Event
 from .store import MemoryStore as MemoryStore
 from .store import Scope as Scope
@@ -45,3 +43,5 @@ from .tools import RecallTool as RecallTool
 from .tools import RememberTool as RememberTool
 from .tools import SourcesTool as SourcesTool
 from .tools import ViewTool as ViewTool
+from .turns.identity import current_identity as current_identity
+from .turns.recall import Recall as Recall

@@ -5,9 +5,9 @@ import json
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from langchain_memtools import JobOptions, MemoryStore, Summary, Window
-from langchain_memtools.backends.contract import Draft
+from langchain_memtools.conversations.codec import encode
 from langchain_memtools.graph import GraphStore
-from langchain_memtools.sessions.codec import encode
+from langchain_memtools.storage.contract import Draft
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
 

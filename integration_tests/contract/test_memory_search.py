@@ -167,7 +167,7 @@ def test_a_cached_search_sees_another_stores_changes_at_once(ann, open_store):
 
 
 def test_a_cache_that_missed_many_deletions_loads_again(ann, open_store, monkeypatch):
-    monkeypatch.setattr("langchain_memtools.records.transaction.REMOVAL_NOTICES", 4)
+    monkeypatch.setattr("langchain_memtools.storage.transaction.REMOVAL_NOTICES", 4)
     other = open_store().user("ann")
     left = ids(other.remember_many(["note"] * 20))
     for missed in (0, 0, 3, 4, 5, 1):
@@ -178,7 +178,7 @@ def test_a_cache_that_missed_many_deletions_loads_again(ann, open_store, monkeyp
 
 def test_a_memory_that_changes_during_a_first_search_is_still_found(postgres_url, monkeypatch):
     with MemoryStore(postgres_url, WordEmbeddings()) as store:
-        ann, engine = store.user("ann"), store.runtime.backend(0).vectors
+        ann, engine = store.user("ann"), store.runtime.main.vectors
         ann.remember("green tea", "m")
         fetch = engine.fetch
         monkeypatch.setattr(engine, "fetch", lambda *wanted: (ann.update("m", "black tea"), fetch(*wanted))[1])

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from langchain_memtools import JobOptions, MemoryStore, Window
-from langchain_memtools.backends.contract import JobRow
+from langchain_memtools.storage.contract import JobRow
 
 _TOUCHED = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'memtools_messages'"
 
@@ -30,13 +30,13 @@ def test_a_read_touches_only_the_rows_that_it_returns(postgres_url, analysed_whi
             read()
             return link.rows(_TOUCHED)[0][0] - before
 
-        assert 0 < store.runtime.backend(0).connection._db.transaction(touched) < 50
+        assert 0 < store.runtime.main.connection._db.transaction(touched) < 50
 
 
 def test_taking_a_job_reads_only_that_job_though_the_queue_was_analysed_while_empty(postgres_url):
     with MemoryStore(postgres_url, jobs=JobOptions(thread=False)) as store:
         store.setup()
-        backend = store.runtime.backend(0)
+        backend = store.runtime.main
         with psycopg.connect(postgres_url, autocommit=True) as connection:
             connection.execute("VACUUM ANALYZE")
             backend.queue.swap(JobRow("0", "index", "s", 0, 1, ""), None)

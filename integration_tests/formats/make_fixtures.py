@@ -18,8 +18,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from integration_tests.contract.support import NO_THREAD, echo, redis_at, redis_value
 from langchain_memtools import MemoryStore, Summary, Window
-from langchain_memtools.backends.contract import FORMAT_VERSION
 from langchain_memtools.graph import GraphStore
+from langchain_memtools.storage.contract import FORMAT_VERSION
 from testkit import binaries, servers
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel

@@ -7,9 +7,9 @@ from langgraph.store.memory import InMemoryStore
 
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, ReadOnly
 from langchain_memtools.graph import GraphStore
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import REMOVAL_NOTICES
 from langchain_memtools.search.cache import IndexCache
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import REMOVAL_NOTICES
 from testkit.embeddings import CountedEmbeddings, WordEmbeddings
 
 NO_THREAD = JobOptions(thread=False)

@@ -2,6 +2,6 @@
 
 from langchain_memtools.agent.factory import create_memory_agent
 from langchain_memtools.agent.middleware import MemoryMiddleware
-from langchain_memtools.agent.recall import Recall
+from langchain_memtools.turns.recall import Recall
 
 __all__ = ["MemoryMiddleware", "Recall", "create_memory_agent"]

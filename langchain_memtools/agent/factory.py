@@ -13,15 +13,15 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
-from langchain_memtools.agent.beginning import with_caller
 from langchain_memtools.agent.middleware import MemoryMiddleware
-from langchain_memtools.agent.recall import Recall
+from langchain_memtools.chat_models import chat_model
+from langchain_memtools.conversations.strategies import Strategy
+from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.graph.store import GraphStore
-from langchain_memtools.runtime import chat_model
-from langchain_memtools.sessions.strategies import Strategy
-from langchain_memtools.sessions.tool_text import ToolText
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.tools import RecallTool, RememberTool
+from langchain_memtools.turns.beginning import with_caller
+from langchain_memtools.turns.recall import Recall
 
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory

@@ -5,7 +5,7 @@ from typing import Any
 from langchain.agents.middleware.types import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
 
-from langchain_memtools.sessions.repair import calls_of, is_blank, note, without_calls
+from langchain_memtools.conversations.repair import calls_of, is_blank, note, without_calls
 
 _CLOSING = (
     "The limit on tool calls for this turn has been reached. Answer the user now with what you have, "

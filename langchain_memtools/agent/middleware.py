@@ -16,24 +16,23 @@ from langgraph.config import get_config
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from langchain_memtools.agent import beginning
-from langchain_memtools.agent.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
 from langchain_memtools.agent.limit import closing_request, closing_response
-from langchain_memtools.agent.recall import InView, Recall, Recaller, or_nothing
-from langchain_memtools.agent.state import MemoryState, TurnState, live_messages, with_unused_ids
-from langchain_memtools.backends.contract import Receipt
 from langchain_memtools.checks import checked_count, key_of, to_key
+from langchain_memtools.conversations.conversation import Context, SummaryShelf
+from langchain_memtools.conversations.group import attributed, mark_private
+from langchain_memtools.conversations.strategies import Strategy, Window, checked_strategy
+from langchain_memtools.conversations.tool_text import ToolText
+from langchain_memtools.conversations.writing import THREADS, has_membership, note_membership
 from langchain_memtools.errors import Conflict, InvalidInput, Unavailable
-from langchain_memtools.identity import Identity, given_identity, pinned
 from langchain_memtools.jobs.options import JobOptions
-from langchain_memtools.sessions.conversation import Context, SummaryShelf
-from langchain_memtools.sessions.group import attributed, mark_private
-from langchain_memtools.sessions.repair import repaired, with_distinct_call_ids
-from langchain_memtools.sessions.strategies import Strategy, Window, checked_strategy
-from langchain_memtools.sessions.tool_text import ToolText
-from langchain_memtools.sessions.writing import THREADS, has_membership, note_membership
 from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.turns import beginning
+from langchain_memtools.turns.identity import Identity, given_identity, pinned
+from langchain_memtools.turns.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
+from langchain_memtools.turns.recall import InView, Query, Recall, Recaller
+from langchain_memtools.turns.request import request_messages
+from langchain_memtools.turns.state import MemoryState, TurnState, live_messages, with_unused_ids
 
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory
@@ -49,7 +48,7 @@ class _Open:
     """What has been read for a turn under way. It stays out of the state, where a checkpointer would copy it."""
 
     keeper: Keeper | None
-    prefix: list[BaseMessage] | None = None
+    prefix: tuple[Context, str] | None = None
     used_at: float = field(default_factory=time.monotonic)
 
 
@@ -99,7 +98,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         self.recall = Recall.of(not group if recall is None else recall) if store else None
         # Without a store, summaries of another library's histories last as long as the process.
         self.store = store or MemoryStore(":memory:", jobs=JobOptions(thread=False))
-        self._recaller = Recaller(self.store, self.recall, knowledge, view)
+        self._recaller = Recaller(self.store.runtime, self.recall, knowledge, view)
         self._save_tool_calls = save_tool_calls
         self._tool_text = (
             tool_format if isinstance(tool_format, ToolText) else ToolText() if tool_format == "text" else None
@@ -133,13 +132,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         shelf = SummaryShelf(self.store.runtime, scope.key, to_key(turn["session"]))
         return HistoryKeeper(turn, self._history(turn["session"]), shelf, resumed)
 
-    def _save(
-        self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False, then_read: int = 0
-    ) -> Steps[Receipt]:
-        """The write may still be under way. Call the receipt before a model or tool runs, or the run ends."""
+    def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[None]:
         if keeper := self._opened(turn).keeper:
-            yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled, then_read)
-        return keeper.confirm if keeper else lambda: None
+            yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled)
 
     def _begin(self, state: MemoryState, runtime: Runtime[Any]) -> Steps[dict[str, Any]]:
         config, messages, previous = get_config(), state["messages"], state.get("memtools_turn")
@@ -166,27 +161,24 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             raise Conflict(beginning.ANOTHER_USERS_THREAD)
         note_membership(*membership)
 
-    def _prefix(self, turn: TurnState, inputs: list[BaseMessage]) -> Steps[list[BaseMessage]]:
+    def _prefix(self, turn: TurnState, inputs: list[BaseMessage]) -> Steps[tuple[Context, str]]:
         """The earlier turns, then what is recalled: last, so that what comes before it stays the same each turn."""
         opened = self._opened(turn)
         if opened.prefix is None or time.monotonic() - opened.used_at > _FRESH_SECONDS:
             query = "\n".join(message.text for message in inputs if message.type == "human")
-            # Facts come first, as they can be looked for while the user's message is being committed.
-            facts = yield from or_nothing(self._recaller.facts(turn["user"], query))
             context, in_view = Context([]), None
             if opened.keeper:
                 yield from self._maintain(opened.keeper, backlog_only=True)
                 context = yield from opened.keeper.context(self.strategy, inputs, self._tool_text)
             if isinstance(opened.keeper, StoreKeeper) and turn["session"] and not turn["group"]:
                 in_view = InView(turn["session"], [seq for earlier in context.turns for seq in earlier.seqs])
-            recalled = facts and (yield from or_nothing(self._recaller.note(facts, in_view)))
-            opened.prefix = [*context.messages, recalled] if recalled else context.messages
+            asked = Query(to_key(turn["user"] or ""), query, context.messages[-4:], in_view)
+            opened.prefix = context, (yield from self._recaller.for_turn(asked)).text
         opened.used_at = time.monotonic()
         return opened.prefix
 
     def _maintain(self, keeper: Keeper, backlog_only: bool) -> Steps[None]:
         if type(self.strategy).maintain is not Strategy.maintain:
-            keeper.confirm()
             try:
                 yield from self.strategy.maintain((yield from keeper.conversation()), backlog_only)
             except Unavailable as error:
@@ -196,8 +188,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         state: Any = request.state
         turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
         saved = live_messages(state["messages"], turn)
-        then_read = self.strategy.span if self._opened(turn).prefix is None else 0
-        confirm = yield from self._save(turn, saved, settled=True, then_read=then_read)
+        yield from self._save(turn, saved, settled=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
         live: list[BaseMessage] = live_messages(request.messages, turn) if turn["session"] else [*request.messages]
         instructions = _system(live) or _system(request.messages)[-1:]
@@ -205,16 +196,14 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         prefix = yield from self._prefix(turn, [m for m in live if m.id in turn["inputs"]] or live[:1])
         if turn["group"] and turn["user"]:
             live = [attributed(message, turn["user"]) for message in live]
-        used = {message.tool_call_id for message in prefix if isinstance(message, ToolMessage)}
-        live = with_distinct_call_ids(self.strategy.fit_live(repaired(live)), used)
-        changes: dict[str, Any] = {"messages": [*instructions, *prefix, *live]}
+        messages = request_messages(*prefix, live, self.strategy, request.model)
+        changes: dict[str, Any] = {"messages": [*instructions, *messages]}
         if turn["user"] is None:
             changes["tools"] = [
                 tool for tool in request.tools if not _is_personal(tool) or getattr(tool, "user_id", None)
             ]
         closing = self._limit is not None and iterations >= self._limit
         request = request.override(**changes)
-        confirm()
         response = yield from call(handler, handler, closing_request(request) if closing else request)
         update: dict[str, Any] = {"memtools_iterations": iterations + 1} if self._limit else {}
         if closing:
@@ -227,8 +216,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     def _call_tool(self, request: ToolCallRequest, handler: Any) -> Steps[ToolMessage | Command[Any]]:
         turn = request.state["memtools_turn"]
         live = live_messages(request.state["messages"], turn)
-        confirm = yield from self._save(turn, live, settled=True)  # a person may have edited the call
-        confirm()
+        yield from self._save(turn, live, settled=True)  # a person may have edited the call
 
         def as_user() -> Any:
             with _speaking(turn, request):
@@ -248,8 +236,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
         turn = state["memtools_turn"]
-        confirm = yield from self._save(turn, live_messages(state["messages"], turn), settled=True, ended=True)
-        confirm()
+        yield from self._save(turn, live_messages(state["messages"], turn), settled=True, ended=True)
         if keeper := self._opened(turn).keeper:
             yield from self._maintain(keeper, backlog_only=False)
         with self._lock:

@@ -7,8 +7,8 @@ from typing import Any
 from langchain_core.agents import AgentAction
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage, message_chunk_to_message
 
-from langchain_memtools.sessions.repair import UNKNOWN_OUTCOME, without_calls
-from langchain_memtools.sessions.tool_text import as_text
+from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME, without_calls
+from langchain_memtools.conversations.tool_text import as_text
 
 Step = tuple[AgentAction, Any]
 

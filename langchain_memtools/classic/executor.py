@@ -16,19 +16,19 @@ from langchain_core.runnables.utils import AddableDict
 from langchain_core.tools import BaseTool, tool
 from pydantic import Field, PrivateAttr
 
-from langchain_memtools.agent.beginning import caller, whose_turn
+from langchain_memtools.chat_models import chat_model
 from langchain_memtools.checks import Duration, checked_count, seconds
 from langchain_memtools.classic.history import ChatMessageHistory
 from langchain_memtools.classic.memory import STEPS, ToolAwareMemory, are_messages, checked_format
 from langchain_memtools.classic.summaries import HeldSummary
 from langchain_memtools.classic.tool_loop import EARLIER, ToolCallingAgent, ToolLoop
+from langchain_memtools.conversations.codec import as_messages
+from langchain_memtools.conversations.strategies import Everything
 from langchain_memtools.errors import Conflict, InvalidInput
-from langchain_memtools.identity import Identity, given_identity
 from langchain_memtools.prompts import marked
-from langchain_memtools.runtime import chat_model
-from langchain_memtools.sessions.codec import as_messages
-from langchain_memtools.sessions.strategies import Everything
 from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.turns.beginning import caller, whose_turn
+from langchain_memtools.turns.identity import Identity, given_identity
 
 AnyMemory = BaseChatMemory | BaseChatMessageHistory
 MemoryFor = Callable[[str | None, str], AnyMemory]

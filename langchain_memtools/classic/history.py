@@ -12,17 +12,17 @@ from typing import NamedTuple
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.backends.contract import SessionRow
 from langchain_memtools.checks import Duration, Id
 from langchain_memtools.classic.callers import OpenRuns, saving_memory
 from langchain_memtools.classic.rewriting import WatchedList, newly_said
+from langchain_memtools.conversations.codec import as_messages, decode
+from langchain_memtools.conversations.conversation import Conversation, ListConversation, Turn, split_turns
+from langchain_memtools.conversations.repair import calls_of, repaired, with_distinct_call_ids
+from langchain_memtools.conversations.stored import StoredConversation
+from langchain_memtools.conversations.strategies import Strategy, checked_strategy
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.sessions.codec import as_messages, decode
-from langchain_memtools.sessions.conversation import Conversation, ListConversation, Turn, split_turns
-from langchain_memtools.sessions.repair import calls_of, repaired, with_distinct_call_ids
-from langchain_memtools.sessions.stored import StoredConversation
-from langchain_memtools.sessions.strategies import Strategy, checked_strategy
 from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.storage.contract import SessionRow
 from langchain_memtools.store import MemoryStore
 
 logger = logging.getLogger("langchain_memtools")

@@ -17,10 +17,9 @@ from pydantic import Field, PrivateAttr
 
 from langchain_memtools.classic.exchanges import Step, exchanges, result_of
 from langchain_memtools.classic.history import ChatMessageHistory, maintained
-from langchain_memtools.classic.stand_in import Shown, StandIn, shown
+from langchain_memtools.classic.scratch_history import ScratchHistory, Shown, shown
 from langchain_memtools.classic.summaries import ClassicSummary, HeldConversation, HeldSummary, SummaryMemory
-from langchain_memtools.errors import InvalidInput
-from langchain_memtools.sessions.conversation import (
+from langchain_memtools.conversations.conversation import (
     Context,
     Conversation,
     ListConversation,
@@ -28,8 +27,9 @@ from langchain_memtools.sessions.conversation import (
     Turn,
     summary_message,
 )
-from langchain_memtools.sessions.strategies import Everything, Strategy, Window
-from langchain_memtools.sessions.tool_text import ToolText, ToolUse, as_text
+from langchain_memtools.conversations.strategies import Everything, Strategy, Window
+from langchain_memtools.conversations.tool_text import ToolText, ToolUse, as_text
+from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, call, run
 
 STEPS = "intermediate_steps"
@@ -138,17 +138,17 @@ class ToolAwareMemory(BaseChatMemory):
         await arun(self._clear())
 
     def load(self, inputs: dict[str, Any]) -> Steps[dict[str, Any]]:
-        stand_in = StandIn((yield from self._in_view()))
-        memory = self.memory.model_copy(update={"chat_memory": stand_in})
+        scratch = ScratchHistory((yield from self._in_view()))
+        memory = self.memory.model_copy(update={"chat_memory": scratch})
         if self._summary:
             # Not the memory's own load, which may leave out turns that a failed summary has yet to cover.
             prefixes = {name: getattr(memory, name) for name in ("human_prefix", "ai_prefix")}
-            said = stand_in.messages
+            said = scratch.messages
             loaded = {self.memory_key: said if memory.return_messages else _as_string(said, **prefixes)}
         else:
             loaded = memory.load_memory_variables(inputs)
         self._adopt(memory)
-        return {name: stand_in.whole_turns(value) if are_messages(value) else value for name, value in loaded.items()}
+        return {name: scratch.whole_turns(value) if are_messages(value) else value for name, value in loaded.items()}
 
     def save(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> Steps[None]:
         key = self._answer_key(outputs)
@@ -173,19 +173,19 @@ class ToolAwareMemory(BaseChatMemory):
             if self._summary:
                 yield from maintained(self._summary, (yield from self._conversation()))
             return
-        memory.chat_memory = stand_in = StandIn((yield from self._in_view()))
+        memory.chat_memory = scratch = ScratchHistory((yield from self._in_view()))
         try:
             memory.save_context(inputs, plain)
         finally:
-            stored = to_store(stand_in.said())
+            stored = to_store(scratch.said())
             yield from self._use("add_messages", stored)
         self._adopt(memory)
         newest = next((yield from self._conversation()).raw_turns(16), None)
-        self._kept = (stand_in.left(stored), newest.position) if newest else None
+        self._kept = (scratch.left(stored), newest.position) if newest else None
 
     def _clear(self) -> Steps[None]:
         yield from self._use("clear")
-        memory = self.memory.model_copy(update={"chat_memory": StandIn([])})
+        memory = self.memory.model_copy(update={"chat_memory": ScratchHistory([])})
         memory.clear()
         self._adopt(memory)
         self._start_afresh()
@@ -198,7 +198,7 @@ class ToolAwareMemory(BaseChatMemory):
         return key
 
     def _adopt(self, copy: BaseChatMemory) -> None:
-        """Takes over the state that the memory changed while it ran on a stand-in."""
+        """Takes over the state that the memory changed while it ran on a scratch history."""
         if not self._is_stock():
             own = {name: getattr(self.memory, name) for name in ("chat_memory", "output_key")}
             vars(self.memory).update(vars(copy) | own)

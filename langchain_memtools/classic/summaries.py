@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from langchain_classic.memory import ConversationSummaryBufferMemory, ConversationSummaryMemory
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.sessions.conversation import Context, Conversation, ListConversation, StoredSummary, Turn
-from langchain_memtools.sessions.strategies import Strategy
-from langchain_memtools.sessions.tool_text import ToolText
+from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation, StoredSummary, Turn
+from langchain_memtools.conversations.strategies import Strategy
+from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.steps import Steps, call, done
 
 SummaryMemory = ConversationSummaryMemory | ConversationSummaryBufferMemory

@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from pydantic import Field
 
 from langchain_memtools.classic.exchanges import Step, exchanges
-from langchain_memtools.identity import Identity, pinned
-from langchain_memtools.sessions.repair import UNKNOWN_OUTCOME, with_distinct_call_ids
+from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME, with_distinct_call_ids
+from langchain_memtools.turns.identity import Identity, pinned
 
 EARLIER = "memtools_history"
 _STOPPED = "I reached the limit on steps or time for this request before I could finish."

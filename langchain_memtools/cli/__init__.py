@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from langchain_memtools.cli import chat, conversations, memories, moving, operations, serving
+from langchain_memtools.cli import chat, conversations, memories, operations, serving, transfer
 from langchain_memtools.cli.options import command, root
 
 app = typer.Typer(
@@ -28,9 +28,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sessions": conversations.sessions,
     "show": conversations.show,
     "erase": operations.erase,
-    "export": moving.export,
-    "import": moving.import_,
-    "port": moving.port,
+    "export": transfer.export,
+    "import": transfer.import_,
+    "port": transfer.port,
     "setup": operations.setup,
     "reembed": operations.reembed,
     "jobs": operations.jobs,

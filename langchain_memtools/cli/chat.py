@@ -31,7 +31,7 @@ def chat(
 ) -> None:
     """Talk to an agent that remembers. The user defaults to your login name."""
     from langchain_memtools.agent import create_memory_agent
-    from langchain_memtools.runtime import chat_model
+    from langchain_memtools.chat_models import chat_model
 
     user = getpass.getuser() if common.user is None and not common.shared else common.user
     chosen = strategies.chosen(strategy, turns, messages, tokens, model)

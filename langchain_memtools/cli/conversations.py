@@ -49,7 +49,7 @@ def show(
     tokens: strategies.Tokens = None,
 ) -> None:
     """Print a transcript, or exactly what a strategy would send."""
-    from langchain_memtools.sessions.tokens import count_tokens
+    from langchain_memtools.conversations.tokens import count_tokens
 
     chosen = strategies.chosen(strategy, turns, messages, tokens)
     with stores.for_reading(common) as store:

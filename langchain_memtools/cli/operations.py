@@ -21,7 +21,7 @@ def setup(
     """Create a store, or print the SQL that does."""
     keywords_only = common.embeddings == stores.KEYWORDS_ONLY
     if sql:
-        from langchain_memtools.backends.sql.schema import postgres_setup_sql
+        from langchain_memtools.storage.sql.schema import postgres_setup_sql
 
         statements = postgres_setup_sql(common.schema, vectors=not keywords_only)
         output.show_result(common.json, {"sql": statements}, statements.rstrip())
@@ -32,7 +32,7 @@ def setup(
     with stores.for_adding(common) as store:
         runtime = store.runtime
         if common.embeddings is None and (known := recorded_in(runtime.settings())) and not known.spec:
-            store.jobs.worker.queues()  # its model was given as an object, which only that program can check
+            runtime.open()  # its model was given as an object, which only that program can check
         else:
             store.setup()
         if keywords_only and recorded_in(runtime.settings()) is None:
@@ -124,7 +124,7 @@ def worker(
     once: Annotated[bool, Option("--once", help="Run what is queued now, then stop.")] = False,
 ) -> None:
     """Run background jobs until stopped. Any number of workers can run at once."""
-    from langchain_memtools.backends.urls import kind_of
+    from langchain_memtools.storage.urls import kind_of
 
     # On a server, a worker may well start before the program has made the tables.
     open_store = stores.for_changing if kind_of(stores.url_of(common)) == "sqlite" else stores.opened

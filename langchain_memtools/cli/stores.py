@@ -27,7 +27,7 @@ def opened(common: Common, *, thread: bool = False, **options: Any) -> "MemorySt
 
 
 def for_reading(common: Common) -> "MemoryStore":
-    from langchain_memtools.backends.urls import redacted
+    from langchain_memtools.storage.urls import redacted
 
     store = opened(common, read_only=True)
     try:

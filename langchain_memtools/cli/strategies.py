@@ -8,7 +8,7 @@ from typer import Option
 from langchain_memtools.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from langchain_memtools.sessions.strategies import Strategy
+    from langchain_memtools.conversations.strategies import Strategy
 
 
 class StrategyName(StrEnum):
@@ -29,7 +29,7 @@ def chosen(
     name: StrategyName | None, turns: int | None, messages: int | None, tokens: int | None, model: str = DEFAULT_MODEL
 ) -> "Strategy | None":
     """None if no option was given. Only writing a summary calls the model."""
-    from langchain_memtools.sessions.strategies import Everything, Selective, Summary, Window
+    from langchain_memtools.conversations.strategies import Everything, Selective, Summary, Window
 
     window = None if (turns, messages, tokens) == (None, None, None) else Window(turns, messages, tokens)
     match name:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 import numpy as np
 from langgraph.store.base import get_text_at_path
 
-from langchain_memtools.backends.contract import Record, Vector
 from langchain_memtools.checks import from_key, key_of, to_datetime, to_key
 from langchain_memtools.graph.owners import Namespace
-from langchain_memtools.records import spaces
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record, Vector
 
 
 class Body(TypedDict):

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Record, Vector
 from langchain_memtools.filters import Test
 from langchain_memtools.graph.items import Body, Stored, collection_of, namespace_of, texts_of, unpacked
 from langchain_memtools.graph.owners import Namespace
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Integers
 from langchain_memtools.search.similarity import from_dots
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record, Vector
+from langchain_memtools.storage.transaction import read_head
 
 _BYTES_PER_RECORD = 200  # its texts are the index's own
 
@@ -97,7 +97,7 @@ class Listing:
         self._start, self._tests = collection_of(prefix), tests
         self._collections: dict[str, int] = {}
         self._parts = [
-            runtime.indexes.use(runtime.backend(0), owner, spaces.GRAPH_ITEM, head, self._part)
+            runtime.indexes.use(runtime.main, owner, spaces.GRAPH_ITEM, head, self._part)
             for owner in owners
             if (head := read_head(runtime.records, owner))
         ]

@@ -5,12 +5,15 @@ import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.types import Overwrite
 
-from langchain_memtools.agent.beginning import is_nested
-from langchain_memtools.agent.recall import InView, Recall, Recaller, or_nothing
+from langchain_memtools.checks import to_key
+from langchain_memtools.conversations.reconcile import live_start
+from langchain_memtools.conversations.repair import calls_of
+from langchain_memtools.conversations.strategies import Strategy, Window, checked_strategy
+from langchain_memtools.conversations.writing import digest
 from langchain_memtools.errors import InvalidInput, Unavailable
 from langchain_memtools.graph.turns import (
     LOADED,
@@ -22,13 +25,11 @@ from langchain_memtools.graph.turns import (
     said,
     turn_under_way,
 )
-from langchain_memtools.identity import current_identity
-from langchain_memtools.sessions.reconcile import live_start
-from langchain_memtools.sessions.repair import calls_of
-from langchain_memtools.sessions.strategies import Strategy, Window, checked_strategy
-from langchain_memtools.sessions.writing import digest
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Session
+from langchain_memtools.turns.beginning import is_nested
+from langchain_memtools.turns.identity import current_identity
+from langchain_memtools.turns.recall import InView, Query, Recall, Recaller
 
 logger = logging.getLogger("langchain_memtools")
 Update = dict[str, Any]
@@ -110,7 +111,7 @@ def recall_memories(
 
     The arguments are as in `MemoryMiddleware`. After `load_context`, it searches this conversation's older turns too.
     """
-    recaller = Recaller(_checked(store), Recall.of(recall), knowledge, view)
+    recaller = Recaller(_checked(store).runtime, Recall.of(recall), knowledge, view)
 
     def add_recalled(state: NodeState, config: RunnableConfig) -> Steps[Update]:
         # The turn is written back so that LangGraph refuses to run this beside another of the nodes.
@@ -123,9 +124,8 @@ def recall_memories(
             return update
         in_view = InView(session, turn["shown"] if turn else ()) if session else None
         query = "\n".join(message.text for message in inputs)
-        facts = (yield from or_nothing(recaller.facts(user, query))) if inputs else None
-        if facts and (note := (yield from or_nothing(recaller.note(facts, in_view)))):
-            note.id = _recall_id(inputs)
+        if inputs and (text := (yield from recaller.for_turn(Query(to_key(user or ""), query, (), in_view))).text):
+            note = HumanMessage(text, id=_recall_id(inputs))
             messages.insert([message.id for message in messages].index(inputs[0].id), note)
         return update if messages == state["messages"] else update | {"messages": Overwrite(messages)}
 

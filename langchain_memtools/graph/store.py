@@ -22,7 +22,6 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from langchain_memtools.backends.contract import Vector
 from langchain_memtools.checks import checked_count, checked_number, seconds, to_json
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.filters import plain_json
@@ -30,10 +29,11 @@ from langchain_memtools.graph.items import Body, Stored, packed, place_of, texts
 from langchain_memtools.graph.listing import Listing, Vectors
 from langchain_memtools.graph.matching import field_tests, namespace_matches
 from langchain_memtools.graph.owners import Namespace, Owners, UserOf, default_user_of
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Transaction, is_live, read_one
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.transaction import Transaction, is_live, read_one
 from langchain_memtools.store import MemoryStore
 
 _Writes = dict[tuple[str, str, str], Body | None]

@@ -7,18 +7,18 @@ from typing import NotRequired, TypedDict
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langchain_memtools.agent import beginning
-from langchain_memtools.agent.keepers import MADE_BY_A_NODE, keyed
-from langchain_memtools.agent.state import TurnState, live_messages
-from langchain_memtools.backends.contract import Draft
 from langchain_memtools.checks import to_key
+from langchain_memtools.conversations.codec import encode
+from langchain_memtools.conversations.reconcile import live_start, stored_count
+from langchain_memtools.conversations.writing import THREADS, digest, note_membership
 from langchain_memtools.errors import Conflict
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Transaction, read_one
-from langchain_memtools.sessions.codec import encode
-from langchain_memtools.sessions.reconcile import live_start, stored_count
-from langchain_memtools.sessions.writing import THREADS, digest, note_membership
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Draft
+from langchain_memtools.storage.transaction import Transaction, read_one
 from langchain_memtools.store import MemoryStore, Session
+from langchain_memtools.turns import beginning
+from langchain_memtools.turns.keepers import MADE_BY_A_NODE, keyed
+from langchain_memtools.turns.state import TurnState, live_messages
 
 LOADED, RECALLED = f"{MADE_BY_A_NODE}loaded-", f"{MADE_BY_A_NODE}recalled-"
 

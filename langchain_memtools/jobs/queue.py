@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from langchain_memtools.backends.contract import JobRow, Queue
 from langchain_memtools.checks import to_json
 from langchain_memtools.jobs.options import JobOptions
+from langchain_memtools.storage.contract import JobRow, Queue
 
 # A failed job is due at this time, so any new request for it brings it back for one more attempt.
 NEVER = 1e15

@@ -9,11 +9,12 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from langchain_memtools.backends.contract import JobRow, Queue
 from langchain_memtools.errors import MemtoolsError, Unavailable
+from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.jobs.queue import NEVER, Claim, state_of
-from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, run
+from langchain_memtools.storage.contract import JobRow, Queue
+from langchain_memtools.storage.handle import Storage
 
 logger = logging.getLogger("langchain_memtools")
 
@@ -22,30 +23,28 @@ _STOP_SECONDS = 5.0
 
 
 class Handler(NamedTuple):
-    """`run(runtime, user, key)` must be safe to run twice. It returns when to run again, or None."""
+    """`run(user, key)` must be safe to run twice. It returns when to run again, or None."""
 
-    run: Callable[[Runtime, str, str], Steps[float | None]]
-    possible: Callable[[Runtime], bool] = lambda runtime: True  # False leaves the job to a better equipped process
+    run: Callable[[str, str], Steps[float | None]]
+    possible: Callable[[], bool] = lambda: True  # False leaves the job to a better equipped process
     timer: bool = False  # its time is a deadline, which `flush` does not bring forward
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, handlers: Mapping[str, Handler]) -> None:
-        self._runtime = runtime
+    def __init__(self, storage: Storage, options: JobOptions, handlers: Mapping[str, Handler]) -> None:
+        self._storage = storage
+        self._options = options
         self._handlers = handlers
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def queues(self) -> list[Queue]:
-        return [self._runtime.backend(number).queue for number in range(len(self._runtime.backends))]
-
     def _due(self, early: bool) -> list[tuple[Queue, JobRow]]:
-        kinds = [kind for kind, handler in self._handlers.items() if handler.possible(self._runtime)]
+        kinds = [kind for kind, handler in self._handlers.items() if handler.possible()]
         hurried = [kind for kind in kinds if early and not self._handlers[kind].timer]
         horizons = [(hurried, NEVER - 1), ([kind for kind in kinds if kind not in hurried], time.time())]
         return [
             (queue, job)
-            for queue in self.queues()
+            for queue in self._storage.queues
             for some, by in horizons
             if some
             for job in queue.due(some, by, _BATCH)
@@ -53,12 +52,12 @@ class Worker:
 
     def _attempt(self, queue: Queue, job: JobRow) -> bool | None:
         """Whether the job succeeded; None if another worker has it."""
-        claim = Claim.take(queue, job, self._runtime.options.jobs)
+        claim = Claim.take(queue, job, self._options)
         if claim is None:
             return None
         try:
             with self._renewing(claim):
-                again_at = run(self._handlers[job.kind].run(self._runtime, job.user, job.key))
+                again_at = run(self._handlers[job.kind].run(job.user, job.key))
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"[:1000]
             logger.warning("A background %s job failed (attempt %d): %s", job.kind, claim.state.attempts, reason)
@@ -72,7 +71,7 @@ class Worker:
         finished = threading.Event()
 
         def renew() -> None:
-            while not finished.wait(self._runtime.options.jobs.lease / 3):
+            while not finished.wait(self._options.lease / 3):
                 with contextlib.suppress(MemtoolsError):  # the next beat tries again
                     claim.renew()
 
@@ -117,7 +116,7 @@ class Worker:
     def start(self) -> None:
         if not self._stopping.is_set() and not (self._thread and self._thread.is_alive()):
             self._stopping = threading.Event()
-            arguments = (weakref.ref(self), self._stopping, self._runtime.options.jobs.poll)
+            arguments = (weakref.ref(self), self._stopping, self._options.poll)
             self._thread = threading.Thread(target=_serve, args=arguments, name="memtools-worker", daemon=True)
             self._thread.start()
             _started.add(self)

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from langchain_memtools.backends.contract import Record, Vector
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.errors import Conflict, NotFound
 from langchain_memtools.filters import identity_of
 from langchain_memtools.memories.model import Body, Memory, body_of, build_memory
 from langchain_memtools.memories.views import upkeep
-from langchain_memtools.records import spaces
-from langchain_memtools.records.settings import Values
-from langchain_memtools.records.transaction import Transaction, is_live
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import check_settled
 from langchain_memtools.search.terms import terms
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record, Vector
+from langchain_memtools.storage.settings import Values
+from langchain_memtools.storage.transaction import Transaction, is_live
 
 T = TypeVar("T")
 _CONTENT = ("text", "metadata", "topics", "kind", "session_id")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import from_key, key_of, to_datetime, to_json
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound
 from langchain_memtools.memories.changes import Changes, change_memories
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Transaction, is_live, read_one, walk
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import threaded
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
 
 
 @dataclass(frozen=True, slots=True)

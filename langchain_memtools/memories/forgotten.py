@@ -11,11 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from langchain_memtools.checks import to_json
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Head, Transaction
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.terms import query_terms
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import Head, Transaction
 
 _MASK = 0xFFF
 _SUBJECT = frozenset(query_terms("user"))  # facts are worded as "The user ...", and messages are not
@@ -50,4 +50,4 @@ def were_forgotten(runtime: Runtime, user: str, head: Head, said: Sequence[tuple
 
     if not said or spaces.MEMORY not in head.removals:
         return [False] * len(said)
-    return runtime.indexes.use(runtime.backend(0), user, spaces.FORGOTTEN, head, check)
+    return runtime.indexes.use(runtime.main, user, spaces.FORGOTTEN, head, check)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import from_json, from_key, to_datetime
+from langchain_memtools.storage.contract import Record
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage

@@ -8,18 +8,18 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.conversations.codec import decode
+from langchain_memtools.conversations.stored import picked
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import missing, version_ids
 from langchain_memtools.memories.model import Memory, Source, StoredSource, body_of, memory_of
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import is_live, read_one, walk
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.sessions.codec import decode
-from langchain_memtools.sessions.stored import picked
 from langchain_memtools.steps import threaded
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.transaction import is_live, read_one, walk
 
 
 def require(runtime: Runtime, user: str, collection: str, id: str) -> Record:

@@ -8,12 +8,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Metric, Record, Vector, VectorEngine
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.model import Hit, memory_of
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import large, top
 from langchain_memtools.search.cache import LARGE
@@ -22,6 +19,9 @@ from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.similarity import from_distances, reaches
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Metric, Record, Vector, VectorEngine
+from langchain_memtools.storage.transaction import Head, read_head
 
 Mode = Literal["hybrid", "vector", "keyword"]
 # A memory that holds the whole query can outrank the closest in meaning; one chance word in common seldom does.
@@ -65,7 +65,7 @@ def recall(runtime: Runtime, user: str, search: Search) -> Steps[list[Found]]:
 
 
 def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector | None) -> list[Found]:
-    backend, selection = runtime.backend(0), search.selection
+    backend, selection = runtime.main, search.selection
     terms = None if search.mode == "vector" else query_terms(search.text)
     vector = vector if head.model else None
     simple = len(selection.collections) < 2 and not (selection.filter or selection.tests) and head.rev <= LARGE

@@ -4,14 +4,14 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
-from langchain_memtools.backends.contract import Record, Vector
 from langchain_memtools.memories.model import body_of
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import NOTICE_COLLECTION, REMOVAL_NOTICES, Transaction, read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import Recorded, record, recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record, Vector
+from langchain_memtools.storage.transaction import NOTICE_COLLECTION, REMOVAL_NOTICES, Transaction, read_head
 
 _BATCH = 256
 

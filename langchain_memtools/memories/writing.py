@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from langchain_memtools import limits
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import checked_id, checked_text, key_of, seconds, timestamp, to_key
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.memories.changes import Changes, change_memories
@@ -14,10 +13,11 @@ from langchain_memtools.memories.fields import checked_metadata, checked_topics,
 from langchain_memtools.memories.forgotten import note_forgotten
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, DEFAULT_KIND, Body, Memory, body_of, memory_of
 from langchain_memtools.memories.recall import Found
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import is_live
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.transaction import is_live
 
 _FIELDS = frozenset(
     ("text", "id", "collection", "metadata", "topics", "kind", "session_id", "ttl", "source", "vector", "created_at")

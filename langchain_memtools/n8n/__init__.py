@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from langchain_memtools.n8n.history import N8nChatHistory
-    from langchain_memtools.n8n.porter import port
-    from langchain_memtools.n8n.vectorstore import N8nVectorStore
+    from langchain_memtools.interop.n8n.history import N8nChatHistory
+    from langchain_memtools.interop.n8n.porter import port
+    from langchain_memtools.interop.n8n.vectorstore import N8nVectorStore
 
 __all__ = ["N8nChatHistory", "N8nVectorStore", "port"]
 
@@ -16,4 +16,4 @@ _MODULES = {"N8nChatHistory": "history", "N8nVectorStore": "vectorstore", "port"
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"langchain_memtools.interop.n8n.{_MODULES[name]}"), name)

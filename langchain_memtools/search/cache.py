@@ -5,10 +5,10 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeVar
 
-from langchain_memtools.backends.contract import Backend
 from langchain_memtools.forks import ForkAware
-from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.search.index import Index
+from langchain_memtools.storage.contract import Backend
+from langchain_memtools.storage.transaction import Head, read_head
 
 T = TypeVar("T")
 _Key = tuple[str, str]

@@ -5,19 +5,19 @@ import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from langchain_memtools.backends.contract import Vector
 from langchain_memtools.checks import to_json
 from langchain_memtools.errors import Conflict, MemtoolsError
-from langchain_memtools.records import spaces
-from langchain_memtools.records.settings import EMBEDDING, Values
-from langchain_memtools.records.transaction import Head, Transaction
 from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.handle import Storage
+from langchain_memtools.storage.settings import EMBEDDING, Values
+from langchain_memtools.storage.transaction import Head, Transaction
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-    from langchain_memtools.runtime import Runtime
 
 _REMEDY = "Open it with that model, or change models with store.reembed(new_embeddings) or `memtools reembed`."
 _UNFINISHED = "A change of embedding model is under way or was cut short. Wait, or run reembed again to finish it."
@@ -65,8 +65,8 @@ def record(transaction: Transaction, recorded: Recorded) -> None:
 
 
 class Embedder:
-    def __init__(self, runtime: "Runtime", given: "Embeddings | str | None") -> None:
-        self._runtime = runtime
+    def __init__(self, storage: Storage, given: "Embeddings | str | None") -> None:
+        self._storage = storage
         self.given = None if given is None else EmbeddingModel(given)
         self._adopted: EmbeddingModel | None = None
         self._agreed: tuple[Recorded, EmbeddingModel] | None = None
@@ -100,17 +100,17 @@ class Embedder:
 
     def usable(self) -> bool:
         try:
-            model = self.model_for(recorded_in(self._runtime.settings()))
+            model = self.model_for(recorded_in(self._storage.settings()))
             return model is None or model.client is not None
         except (MemtoolsError, ImportError):
             return False
 
     def active(self) -> bool:
         """Whether the store searches by meaning."""
-        return self._agreed is not None or self.model_for(recorded_in(self._runtime.settings())) is not None
+        return self._agreed is not None or self.model_for(recorded_in(self._storage.settings())) is not None
 
     def enable_vectors(self) -> None:
-        if not self._enabled and (engine := self._runtime.backend(0).vectors):
+        if not self._enabled and (engine := self._storage.main.vectors):
             engine.enable()
         self._enabled = True
 
@@ -119,7 +119,7 @@ class Embedder:
         tags = {head.model for head in heads} - {""}
         agreed = self._agreed
         if agreed is None or tags - {agreed[0].tag}:
-            recorded = recorded_in(self._runtime.settings())
+            recorded = recorded_in(self._storage.settings())
             model = self.model_for(recorded)
             if not (recorded and model):
                 return None
@@ -145,7 +145,7 @@ class Embedder:
             if recorded is None and lasting and texts:
                 recorded = self._claim(Recorded())
                 if recorded.tag:
-                    return (yield from self.documents(self._runtime.settings(), texts, ready))
+                    return (yield from self.documents(self._storage.settings(), texts, ready))
             return Embedded(recorded.tag if recorded else "", [None] * len(texts))
         self.enable_vectors()
         if any(vector is not None for vector in ready):
@@ -172,7 +172,7 @@ class Embedder:
             record(transaction, mine)
             return mine
 
-        return self._runtime.transact(spaces.STORE, work)
+        return self._storage.transact(spaces.STORE, work)
 
 
 def _check_width(recorded: Recorded, width: int) -> None:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from langchain_memtools import limits
-from langchain_memtools.backends.contract import Vector
 from langchain_memtools.checks import well_formed
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable, needs_extra
 from langchain_memtools.steps import Steps, call
+from langchain_memtools.storage.contract import Vector
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

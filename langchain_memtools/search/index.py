@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Metric, Reader, Record, Vector
-from langchain_memtools.records.transaction import NOTICE_COLLECTION, Head
 from langchain_memtools.search.columns import Column
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.similarity import from_dots
+from langchain_memtools.storage.contract import Metric, Reader, Record, Vector
+from langchain_memtools.storage.transaction import NOTICE_COLLECTION, Head
 
 _PAGE = 4000
 _BYTES_PER_ROW = 130  # Python's overhead on a row's id and body

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Metric, Vector
 from langchain_memtools.errors import ReadOnly
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import read_head
-from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import top
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.similarity import from_distances
 from langchain_memtools.steps import Steps, done
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Metric, Vector
+from langchain_memtools.storage.handle import Storage
+from langchain_memtools.storage.transaction import read_head
 
 Rows = NDArray[np.int64]
 _LEAST_NEIGHBOURS = 30
@@ -25,7 +25,7 @@ _MOST_NEIGHBOURS = 1000  # pgvector's limit on hnsw.ef_search
 
 
 def candidates(
-    runtime: Runtime,
+    storage: Storage,
     index: Index,
     among: NDArray[np.bool_] | None,
     words: Callable[[], NDArray[Any] | None],
@@ -37,7 +37,7 @@ def candidates(
 
     `words` gives each row's keyword score, and is worked out while the database searches.
     """
-    engine = runtime.backend(0).vectors
+    engine = storage.main.vectors
     assert engine is not None
 
     def located(revs: Rows, distances: NDArray[Any]) -> tuple[Rows, NDArray[Any]]:
@@ -58,7 +58,7 @@ def candidates(
         if count <= _MOST_NEIGHBOURS:
             found = engine.nearest(index.user, index.space, query, count, best_by_words)
             if found is None:
-                _ask_for_index(runtime, index)
+                _ask_for_index(storage, index)
             elif len((nearest := located(*found))[0]) >= 1.5 * k:
                 if not len(others := best_by_words()):
                     return nearest
@@ -68,14 +68,14 @@ def candidates(
     return located(*engine.exact(index.user, index.space, revs, query, metric))
 
 
-def _ask_for_index(runtime: Runtime, index: Index) -> None:
-    if runtime.backend(0).queue.get(index.user, spaces.VECTOR_INDEX_JOB, index.space) is None:
+def _ask_for_index(storage: Storage, index: Index) -> None:
+    if storage.main.queue.get(index.user, spaces.VECTOR_INDEX_JOB, index.space) is None:
         with contextlib.suppress(ReadOnly):
-            runtime.enqueue(index.user, spaces.VECTOR_INDEX_JOB, index.space)
+            storage.enqueue(index.user, spaces.VECTOR_INDEX_JOB, index.space)
 
 
-def build_vector_index(runtime: Runtime, user: str, space: str) -> Steps[None]:
-    engine, recorded = runtime.backend(0).vectors, recorded_in(runtime.settings())
-    if engine and recorded and recorded.tag and read_head(runtime.records, user):
+def build_vector_index(storage: Storage, user: str, space: str) -> Steps[None]:
+    engine, recorded = storage.main.vectors, recorded_in(storage.settings())
+    if engine and recorded and recorded.tag and read_head(storage.records, user):
         engine.build_index(user, space, recorded.dimensions)
     return done(None)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Vector
 from langchain_memtools.search.columns import Column
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.index import Index
@@ -15,6 +14,7 @@ from langchain_memtools.search.keywords import Integers, Keywords
 from langchain_memtools.search.message_columns import MessageColumns
 from langchain_memtools.search.message_words import Matcher
 from langchain_memtools.search.sketch import Sketch
+from langchain_memtools.storage.contract import Vector
 
 _FACTS = {"seq": np.int64, "position": np.int64, "at": np.float64, "from_user": bool, "traits": np.int64}
 _BYTES_PER_ROW = 300  # at most, with the timeline and the sketch

@@ -8,8 +8,8 @@ from typing import Any, cast, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Metric, Vector
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.storage.contract import Metric, Vector
 
 __all__ = ["Metric", "checked_metric", "from_distances", "from_dots", "reaches"]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memtools.backends.contract import Vector
 from langchain_memtools.search.growing import Growing
+from langchain_memtools.storage.contract import Vector
 
 
 class Sketch:

@@ -4,10 +4,12 @@ import threading
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Literal, get_args
 
-from langchain_memtools.backends.contract import JobRow, Queue
 from langchain_memtools.checks import Id, from_key, key_of, to_datetime
+from langchain_memtools.conversations.indexing import index_session, reindex_all, tidy_session
+from langchain_memtools.conversations.writing import expire_session
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, discard, state_of
 from langchain_memtools.jobs.worker import Handler, Worker
@@ -15,29 +17,28 @@ from langchain_memtools.memories.extraction.job import extract
 from langchain_memtools.memories.views.building import run_view_job
 from langchain_memtools.memories.views.upkeep import scrub
 from langchain_memtools.memories.writing import sweep_expired
-from langchain_memtools.records import spaces
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.large import build_vector_index
-from langchain_memtools.sessions.indexing import index_session, reindex_all, tidy_session
-from langchain_memtools.sessions.writing import expire_session
 from langchain_memtools.steps import threaded
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import JobRow, Queue
 
 
-def _has_model(runtime: Runtime) -> bool:
-    return runtime.options.model is not None
+def _handlers(runtime: Runtime) -> dict[str, Handler]:
+    has_model, can_embed = runtime.options.model is not None, runtime.embedder.usable
+    return {
+        spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
+        spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
+        spaces.TIDY_JOB: Handler(partial(tidy_session, runtime)),
+        spaces.EXTRACT_JOB: Handler(partial(extract, runtime), lambda: has_model and can_embed()),
+        spaces.VIEW_JOB: Handler(partial(run_view_job, runtime), lambda: has_model),
+        spaces.SCRUB_JOB: Handler(partial(scrub, runtime)),
+        spaces.VECTOR_INDEX_JOB: Handler(partial(build_vector_index, runtime)),
+        spaces.EXPIRE_SESSION_JOB: Handler(partial(expire_session, runtime), timer=True),
+        spaces.EXPIRE_RECORDS_JOB: Handler(partial(sweep_expired, runtime), timer=True),
+    }
 
 
-HANDLERS = {
-    spaces.INDEX_JOB: Handler(index_session, lambda runtime: runtime.embedder.usable()),
-    spaces.REINDEX_JOB: Handler(reindex_all),
-    spaces.TIDY_JOB: Handler(tidy_session),
-    spaces.EXTRACT_JOB: Handler(extract, lambda runtime: _has_model(runtime) and runtime.embedder.usable()),
-    spaces.VIEW_JOB: Handler(run_view_job, _has_model),
-    spaces.SCRUB_JOB: Handler(scrub),
-    spaces.VECTOR_INDEX_JOB: Handler(build_vector_index),
-    spaces.EXPIRE_SESSION_JOB: Handler(expire_session, timer=True),
-    spaces.EXPIRE_RECORDS_JOB: Handler(sweep_expired, timer=True),
-}
 JobStatus = Literal["queued", "running", "retrying", "failed"]
 
 
@@ -70,11 +71,14 @@ def _public(row: JobRow) -> Job:
 class Jobs:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.worker = Worker(runtime, HANDLERS)
+        self._handlers = _handlers(runtime)
+        self.worker = Worker(runtime, runtime.options.jobs, self._handlers)
 
     def _rows(self, user: str | None) -> list[tuple[Queue, JobRow]]:
         return [
-            (queue, row) for queue in self.worker.queues() for row in queue.due([*HANDLERS], NEVER, EVERY_JOB, user)
+            (queue, row)
+            for queue in self._runtime.queues
+            for row in queue.due([*self._handlers], NEVER, EVERY_JOB, user)
         ]
 
     def discard_all(self, user: str) -> int:
@@ -92,7 +96,7 @@ class Jobs:
     def work(self, stop: threading.Event | None = None) -> None:
         """Runs jobs as they come due, until `stop` is set. Any number of processes can do so at once."""
         self._runtime.check_writable()
-        self.worker.queues()  # so that a wrong URL is an error now, and not a warning for ever
+        self._runtime.open()  # so that a wrong URL is an error now, and not a warning for ever
         stop = stop or threading.Event()
         while not stop.is_set():
             self.worker.poll(stop)
@@ -104,7 +108,9 @@ class Jobs:
             raise InvalidInput(f"status must be one of {', '.join(get_args(JobStatus))}, not {status!r:.60}.")
         rows = [row for _, row in self._rows(None if user_id is None else key_of(user_id, "user_id"))]
         shown = [
-            row for row in rows if not HANDLERS[row.kind].timer or row.due_at <= time.time() or state_of(row).attempts
+            row
+            for row in rows
+            if not self._handlers[row.kind].timer or row.due_at <= time.time() or state_of(row).attempts
         ]
         return [job for job in map(_public, shown) if status in (None, job.status)]
 

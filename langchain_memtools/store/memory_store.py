@@ -6,18 +6,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from langchain_memtools import limits
-from langchain_memtools.backends import open_backend
-from langchain_memtools.backends.urls import kind_of, redacted
 from langchain_memtools.checks import Duration, Id, checked_count, from_key, key_of, seconds
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.memories.reembedding import reembed
 from langchain_memtools.memories.views.registry import Views
-from langchain_memtools.records import spaces
 from langchain_memtools.runtime import Options, Runtime
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.storage import open_backend, spaces
+from langchain_memtools.storage.urls import kind_of, redacted
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
@@ -121,7 +120,7 @@ class MemoryStore:
         """Creates the tables and checks the embedding model now, rather than on first use."""
         runtime = self.runtime
         runtime.check_writable()
-        self.jobs.worker.queues()
+        runtime.open()
         settings = runtime.settings()
         if model := runtime.embedder.model_for(recorded_in(settings)):
             runtime.embedder.enable_vectors()

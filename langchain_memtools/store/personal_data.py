@@ -5,19 +5,19 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from langchain_memtools.backends.contract import MessageRow
 from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.conversations.stored import StoredConversation, is_open
+from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS, Writer
 from langchain_memtools.memories import reading
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.model import memory_of
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.views.upkeep import all_exist, scrub_across_users
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Transaction, is_live, walk
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.sessions.stored import StoredConversation, is_open
-from langchain_memtools.sessions.writing import GUESTS, NOBODY, THREADS, Writer
 from langchain_memtools.steps import Steps, call
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.transaction import Transaction, is_live, walk
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.session import Event
 

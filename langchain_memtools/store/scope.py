@@ -17,6 +17,9 @@ from langchain_memtools.checks import (
     key_of,
     seconds,
 )
+from langchain_memtools.conversations.message_search import MessageHit, Narrowing, recall_messages
+from langchain_memtools.conversations.stored import is_open
+from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories import reading, writing
 from langchain_memtools.memories.collections import Collections
@@ -27,9 +30,6 @@ from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.search.similarity import Metric, checked_metric, reaches
-from langchain_memtools.sessions.message_search import MessageHit, Narrowing, recall_messages
-from langchain_memtools.sessions.stored import is_open
-from langchain_memtools.sessions.writing import Writer
 from langchain_memtools.steps import Steps, awaitable, blocking, threaded
 from langchain_memtools.store import personal_data
 from langchain_memtools.store.session import Session, SessionInfo

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools import limits
-from langchain_memtools.backends.contract import Draft, MessageRow, Page, SessionRow
 from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime, to_json
+from langchain_memtools.conversations.codec import as_messages, decode, encode, has_chosen_id
+from langchain_memtools.conversations.reconcile import stored_count
+from langchain_memtools.conversations.stored import StoredConversation, public_id, state_of
+from langchain_memtools.conversations.strategies import Everything, Selective, Strategy, Window, checked_strategy
+from langchain_memtools.conversations.tokens import count_tokens
+from langchain_memtools.conversations.writing import Writer, digest
 from langchain_memtools.errors import InvalidInput, NotFound
-from langchain_memtools.sessions.codec import as_messages, decode, encode, has_chosen_id
-from langchain_memtools.sessions.reconcile import stored_count
-from langchain_memtools.sessions.stored import StoredConversation, public_id, state_of
-from langchain_memtools.sessions.strategies import Everything, Selective, Strategy, Window, checked_strategy
-from langchain_memtools.sessions.tokens import count_tokens
-from langchain_memtools.sessions.writing import Writer, digest
 from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.storage.contract import Draft, MessageRow, SessionRow
 
 _DEFAULT_WINDOW = Window()
 
@@ -69,9 +69,9 @@ class Session:
     def __repr__(self) -> str:
         return f"Session({self.id!r}, user_id={self.user_id!r})"
 
-    def conversation(self, newest: Page | None = None) -> StoredConversation:
+    def conversation(self) -> StoredConversation:
         """The conversation as strategies read it."""
-        return StoredConversation(*self.writer[:3], newest)
+        return StoredConversation(*self.writer[:3])
 
     def add_messages(
         self,

@@ -16,11 +16,11 @@ from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Memory
 from langchain_memtools.memories.recall import Search, find
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import read_head
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix
 from langchain_memtools.steps import Steps, awaitable, blocking, call
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import read_head
 from langchain_memtools.store.scope import Metadata, Scope
 
 

@@ -9,7 +9,6 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, ValidationError
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError
-from langchain_memtools.identity import current_identity
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Scope
 from langchain_memtools.tools.entries import Entries, ScopeEntries
@@ -17,6 +16,7 @@ from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import CollectionSettings, UserSettings, explain
 from langchain_memtools.tools.vector_entries import VectorEntries
 from langchain_memtools.tools.vector_rows import VectorRows, rows_of
+from langchain_memtools.turns.identity import current_identity
 
 Reply = tuple[str, Any]
 """Short text for the model, and the JSON-ready artifact."""

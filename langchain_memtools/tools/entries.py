@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from langchain_memtools.identity import current_identity
 from langchain_memtools.memories.model import Hit
 from langchain_memtools.search.similarity import Metric
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.store import Scope
+from langchain_memtools.turns.identity import current_identity
 
 Json = dict[str, Any]
 Entry = dict[str, Any]

@@ -3,8 +3,8 @@
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import ArgsSchema, ToolException
 
+from langchain_memtools.conversations.message_search import MessageHit
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Source
-from langchain_memtools.sessions.message_search import MessageHit
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.tools.arguments import IdArguments, NoArguments, QueryArguments

@@ -6,12 +6,12 @@ there before usually do, belongs to the store. What a user writes always names t
 
 import logging
 
-from langchain_memtools.backends.foreign.vector_table import Row, Traits
 from langchain_memtools.checks import checked_id, checked_text, to_key
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound, ReadOnly
 from langchain_memtools.filters import plain_json
 from langchain_memtools.search.similarity import reaches
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage.foreign.vector_table import Row, Traits
 from langchain_memtools.tools.entries import Entry, Json
 from langchain_memtools.tools.settings import CollectionSettings
 from langchain_memtools.tools.vector_rows import Marks, Scored, VectorRows, has_marks, mark_of

@@ -9,13 +9,13 @@ import numpy as np
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from langchain_memtools.backends.contract import Vector
-from langchain_memtools.backends.foreign.vector_table import Row, Traits, VectorTable
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable
 from langchain_memtools.filters import Filter, Test, parse_filter
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.search.similarity import Metric, from_distances, from_dots, reaches
 from langchain_memtools.steps import Steps, call, done
+from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.foreign.vector_table import Row, Traits, VectorTable
 
 Marks = Mapping[str, Sequence[str | None]]
 """For each metadata key, the values that a row may have. None allows a row without the key."""
@@ -190,7 +190,7 @@ class HasRows(Protocol):
 
 
 def rows_of(store: VectorStore, collection: str) -> VectorRows:
-    from langchain_memtools.backends.foreign.peer_stores import table_behind  # it loads SQLAlchemy
+    from langchain_memtools.storage.foreign.peer_stores import table_behind  # it loads SQLAlchemy
 
     if isinstance(store, HasRows):
         return store.rows_for(collection)

@@ -1,11 +1,11 @@
 """Moves data in and out: JSON Lines exports, and the tables and lists of n8n and other LangChain stores."""
 
-from langchain_memtools.transfer.exporting import aexport_file, export_file, export_lines
-from langchain_memtools.transfer.histories import aimport_history, import_history
-from langchain_memtools.transfer.importing import aimport_file, import_file, import_lines
-from langchain_memtools.transfer.owners import Owners
-from langchain_memtools.transfer.report import Note, Report
-from langchain_memtools.transfer.vectors import aimport_vectors, import_vectors
+from langchain_memtools.interop.transfer.exporting import aexport_file, export_file, export_lines
+from langchain_memtools.interop.transfer.histories import aimport_history, import_history
+from langchain_memtools.interop.transfer.importing import aimport_file, import_file, import_lines
+from langchain_memtools.interop.transfer.owners import Owners
+from langchain_memtools.interop.transfer.report import Note, Report
+from langchain_memtools.interop.transfer.vectors import aimport_vectors, import_vectors
 
 __all__ = [
     "Note",

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langchain_memtools import InvalidInput, Summary, Window, create_memory_agent
-from langchain_memtools.sessions.tokens import count_tokens
+from langchain_memtools.conversations.tokens import count_tokens
 from testkit.agents import exchange, ids, poll, reserve, texts, turn, types
 from testkit.models import ScriptedModel
 from testkit.validity import assert_valid

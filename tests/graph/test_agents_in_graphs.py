@@ -6,8 +6,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from langchain_memtools import Conflict, create_memory_agent
+from langchain_memtools.conversations.reconcile import stored_count
 from langchain_memtools.graph import GraphStore
-from langchain_memtools.sessions.reconcile import stored_count
 from testkit.graphs import speaking, texts
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid

@@ -14,7 +14,7 @@ from langchain_core.messages import (
 )
 
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.n8n.rows import decode_row, decode_rows, flat_row, nested_row
+from langchain_memtools.interop.n8n.rows import decode_row, decode_rows, flat_row, nested_row
 
 MESSAGES = [
     SystemMessage("Be brief."),

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.interop.n8n.porter import workflow
 from langchain_memtools.n8n import port
-from langchain_memtools.n8n.porter import workflow
 from testkit.workflows import agent, export, node, step
 
 WORKFLOW = export(

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from langchain_memtools.asking import ask_for_json
-from langchain_memtools.backends.contract import MessageRow, Record, Vector
+from langchain_memtools.chat_models import ask_for_json
 from langchain_memtools.checks import from_key
+from langchain_memtools.conversations.codec import decode, may_extract
+from langchain_memtools.conversations.progress import Batch, next_batch
+from langchain_memtools.conversations.stored import public_id, state_of
 from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.memories.extraction import prompt
 from langchain_memtools.memories.extraction.prompt import Fact, Said
@@ -14,14 +16,12 @@ from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, StoredSo
 from langchain_memtools.memories.recall import Search, find, recall
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.writing import Edit, add_source
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import Head, read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import Embedded
-from langchain_memtools.sessions.codec import decode, may_extract
-from langchain_memtools.sessions.progress import Batch, next_batch
-from langchain_memtools.sessions.stored import public_id, state_of
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import MessageRow, Record, Vector
+from langchain_memtools.storage.transaction import Head, read_head
 
 _BATCH, _LOOKBACK = 60, 4  # messages
 _BATCH_CHARACTERS = 30_000

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.asking import UnusableReply
-from langchain_memtools.backends.contract import MessageRow, Record
+from langchain_memtools.chat_models import UnusableReply
 from langchain_memtools.checks import to_datetime
+from langchain_memtools.conversations.tokens import shortened
 from langchain_memtools.memories.model import body_of
 from langchain_memtools.prompts import marked, one_entry
-from langchain_memtools.sessions.tokens import shortened
+from langchain_memtools.storage.contract import MessageRow, Record
 
 _INSTRUCTIONS = """\
 You pick out facts worth remembering about a user from their own messages: who they are, what they prefer, what \

@@ -10,7 +10,7 @@ from langchain_memtools.checks import checked_count, checked_id, checked_text, k
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.filters import plain_json
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.records.settings import VIEWS, Values
+from langchain_memtools.storage.settings import VIEWS, Values
 
 GROUPS = ("user", "session", "collection", "kind")
 INSTRUCTIONS = "Summarise what these memories say, briefly and without adding anything."

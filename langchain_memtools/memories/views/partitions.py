@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.checks import from_key
+from langchain_memtools.conversations.writing import digest
 from langchain_memtools.memories.model import changed_at
 from langchain_memtools.memories.selection import FIELDS, Selection
 from langchain_memtools.memories.views.definition import View
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import read_head
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.index import Index
-from langchain_memtools.sessions.writing import digest
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.transaction import read_head
 
 Group = tuple[str | None, ...]  # a value for each of the view's `group_by` other than the user
 
@@ -45,7 +45,7 @@ def partitions(runtime: Runtime, view: View, owner: str, with_memories: bool = F
     for user in sorted(users):
         if head := read_head(runtime.records, user):
             own = runtime.indexes.use(
-                runtime.backend(0), user, spaces.MEMORY, head, lambda index: _of_user(index, view, with_memories)
+                runtime.main, user, spaces.MEMORY, head, lambda index: _of_user(index, view, with_memories)
             )
             for group, part in own.items():
                 count, fingerprint, newest = found.get(group, EMPTY)

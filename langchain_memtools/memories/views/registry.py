@@ -11,11 +11,11 @@ from langchain_memtools.memories.views import building
 from langchain_memtools.memories.views.definition import View, defined, view_named, views_in
 from langchain_memtools.memories.views.partitions import owner_of
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
-from langchain_memtools.records import spaces
-from langchain_memtools.records.settings import VIEWS
-from langchain_memtools.records.transaction import Transaction
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.settings import VIEWS
+from langchain_memtools.storage.transaction import Transaction
 
 # Changing one of these leaves a result as good as it was.
 _INCIDENTAL = frozenset(("description", "enabled", "refresh"))

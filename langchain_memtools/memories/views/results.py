@@ -7,15 +7,15 @@ from datetime import datetime
 from typing import Any, Literal
 
 from langchain_memtools.checks import checked_id, from_key, to_datetime, to_key
+from langchain_memtools.conversations.writing import digest
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.queue import NEVER, state_of
 from langchain_memtools.memories.views.definition import View
 from langchain_memtools.memories.views.partitions import EMPTY, Group, group_of, partitions
 from langchain_memtools.memories.views.upkeep import all_exist
-from langchain_memtools.records import spaces
-from langchain_memtools.records.transaction import read_one
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.sessions.writing import digest
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import read_one
 
 Status = Literal["cold", "pending", "refreshing", "ready", "empty", "failed"]
 
@@ -84,7 +84,7 @@ def read_result(runtime: Runtime, view: View, owner: str, group: Group) -> ViewR
 
 
 def _progress(runtime: Runtime, owner: str, key: str) -> Status:
-    queue = runtime.backend(0).queue
+    queue = runtime.main.queue
     job = queue.get(owner, spaces.VIEW_JOB, key) or queue.get(spaces.STORE, spaces.VIEW_JOB, key)
     if job is None or job.due_at >= NEVER:
         return "cold"

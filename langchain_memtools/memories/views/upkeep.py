@@ -4,14 +4,14 @@ import json
 import time
 from collections.abc import Collection, Sequence
 
-from langchain_memtools.backends.contract import Record
 from langchain_memtools.memories.model import body_of
 from langchain_memtools.memories.views.definition import views_in
-from langchain_memtools.records import spaces
-from langchain_memtools.records.settings import Values
-from langchain_memtools.records.transaction import Transaction, is_live, walk
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.settings import Values
+from langchain_memtools.storage.transaction import Transaction, is_live, walk
 
 # User, collection, id and time of creation: a memory that takes the id of a forgotten one must not pass for it.
 Cited = tuple[str, str, str, float]

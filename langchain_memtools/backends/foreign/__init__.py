@@ -1,1 +1,0 @@
-"""Tables and lists that other programs own, read and written in place."""

@@ -1,0 +1,8 @@
+"""Strategies choose what a model is sent. They never change what is stored."""
+
+from langchain_memtools.conversations.strategies.base import Everything, Strategy, checked_strategy
+from langchain_memtools.conversations.strategies.selective import Selective
+from langchain_memtools.conversations.strategies.summary import Summary
+from langchain_memtools.conversations.strategies.window import Window
+
+__all__ = ["Everything", "Selective", "Strategy", "Summary", "Window", "checked_strategy"]

@@ -1,0 +1,1 @@
+"""Other programs' data: their tables, import and export, and n8n."""

@@ -1,0 +1,1 @@
+"""Import and export. The public names are in `langchain_memtools.transfer`."""

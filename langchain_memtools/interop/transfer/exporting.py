@@ -1,0 +1,172 @@
+"""Writes a store, or one user's part of it, as JSON Lines."""
+
+import json
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from langchain_memtools.checks import Id, from_key, key_of
+from langchain_memtools.conversations.progress import progress_in
+from langchain_memtools.conversations.stored import StoredConversation
+from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS
+from langchain_memtools.errors import Conflict
+from langchain_memtools.interop.transfer.lines import FORMAT, RECORD_SPACES, VERSION, bytes_text, vector_text
+from langchain_memtools.interop.transfer.report import Progress, no_progress
+from langchain_memtools.memories.reading import earlier_versions
+from langchain_memtools.memories.views.upkeep import all_exist
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.embedder import recorded_in
+from langchain_memtools.steps import threaded
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.settings import VIEWS
+from langchain_memtools.storage.transaction import is_live, read_head, read_one, walk
+from langchain_memtools.store import MemoryStore
+
+Json = dict[str, Any]
+_COUNTED = {"memory": "memories", "conversation": "conversations", "message": "messages", "view": "views"}
+
+
+def export_lines(store: MemoryStore, user_id: Id | None = None, *, shared: bool = False) -> Iterator[Json]:
+    """The lines of an export: of everything, of one user, or with `shared` of what belongs to no user."""
+    runtime = store.runtime
+    settings = runtime.settings()
+    recorded = recorded_in(settings)
+    if recorded and recorded.changing:
+        raise Conflict("A change of embedding model is under way or was cut short. Finish `memtools reembed` first.")
+    owners = [""] * shared + ([] if user_id is None else [key_of(user_id, "user_id")])
+    embedding = recorded._asdict() if recorded else None
+    yield {"type": "header", "format": FORMAT, "version": VERSION, "exported_at": time.time(), "embedding": embedding}
+    for view in settings.get(VIEWS, {}).values():
+        yield {"type": "view", "view": view}
+    for user in owners or sorted({*runtime.records.users(), *runtime.sessions.users()} - {spaces.STORE}):
+        scope = _Exporter(runtime, user, recorded.tag if recorded else "")
+        yield from scope.everything()
+        if owners:
+            yield from scope.spoken_elsewhere()
+    if not owners:
+        for result in walk(runtime.records, spaces.STORE, spaces.VIEW):
+            if _may_show(runtime, result):
+                yield _record_line("view_result", "", result) | {"across_users": True}
+    yield {"type": "end"}
+
+
+def export_file(
+    store: MemoryStore,
+    path: str | os.PathLike[str],
+    user_id: Id | None = None,
+    *,
+    shared: bool = False,
+    progress: Progress = no_progress,
+) -> dict[str, int]:
+    """Writes `export_lines` to a file that only its owner can read, whole or not at all, and counts what is in it."""
+    target = Path(path).resolve()
+    counts = Counter(dict.fromkeys(_COUNTED, 0))
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".memtools-") as folder:
+        draft = Path(folder, target.name)
+        draft.touch(0o600)
+        with draft.open("w", encoding="ascii", newline="\n") as file:
+            for done, line in enumerate(export_lines(store, user_id, shared=shared), 1):
+                file.write(json.dumps(line) + "\n")
+                counts[line["type"]] += 1
+                progress(done, None)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    return {name: counts[kind] for kind, name in _COUNTED.items()}
+
+
+aexport_file = threaded(export_file)
+
+
+def _owned(kind: str, user: str) -> Json:
+    return {"type": kind, "user": from_key(user) or None}
+
+
+def _may_show(runtime: Runtime, record: Record) -> bool:
+    """Not the result of a view that drew on a memory which has expired."""
+    return record.space != spaces.VIEW or all_exist(runtime, json.loads(record.body)["sources"], time.time())
+
+
+def _record_line(kind: str, user: str, record: Record) -> Json:
+    line = _owned(kind, user) | {"key": [record.collection, record.id], "body": json.loads(record.body)}
+    if record.expires_at is not None:
+        line["expires_at"] = record.expires_at
+    return line | {"terms": bytes_text(record.terms)} if record.terms else line
+
+
+class _Exporter:
+    def __init__(self, runtime: Runtime, user: str, model: str) -> None:
+        self._runtime, self._user, self._model = runtime, user, model
+        head = read_head(runtime.records, user)
+        self._vectors = bool(head and head.model)
+
+    def everything(self) -> Iterator[Json]:
+        """In an order in which nothing comes before what it depends on."""
+        for session in sorted(self._runtime.sessions.all(self._user)):
+            yield from self._conversation(self._user, session, whole=True)
+        for kind in RECORD_SPACES:
+            if kind != "view_result":
+                yield from self._records(kind)
+        yield from self._memories()
+        yield from self._records("view_result")
+
+    def spoken_elsewhere(self) -> Iterator[Json]:
+        """The user's own messages in group conversations, and nobody else's."""
+        for membership in walk(self._runtime.records, self._user, spaces.MEMBERSHIP):
+            if membership.collection not in (THREADS, GUESTS):
+                owner = "" if membership.collection == NOBODY else membership.collection
+                yield from self._conversation(owner, membership.id, whole=False)
+
+    def _records(self, kind: str) -> Iterator[Json]:
+        for record in walk(self._runtime.records, self._user, RECORD_SPACES[kind]):
+            if is_live(record, time.time()) and _may_show(self._runtime, record):
+                yield _record_line(kind, self._user, record)
+
+    def _memories(self) -> Iterator[Json]:
+        for record in walk(self._runtime.records, self._user, spaces.MEMORY, vectors=self._vectors):
+            if is_live(record, time.time()):
+                yield _owned("memory", self._user) | {
+                    "collection": from_key(record.collection),
+                    "id": from_key(record.id),
+                    "memory": json.loads(record.body),
+                    "versions": [json.loads(old.body) for old in earlier_versions(self._runtime, self._user, record)],
+                    "expires_at": record.expires_at,
+                    "vector": vector_text(record.vector),
+                }
+
+    def _read_through(self, job: str, session: str, epoch: str, model: str = "") -> int:
+        progress = progress_in(read_one(self._runtime.records, self._user, spaces.PROGRESS, job, session))
+        return progress.through if progress and (progress.epoch, progress.model) == (epoch, model) else 0
+
+    def _conversation(self, owner: str, session: str, whole: bool) -> Iterator[Json]:
+        conversation = StoredConversation(self._runtime, owner, session)
+        summary = conversation.summary() if whole else None
+        state = conversation.state
+        rows = sorted(row for row in conversation.rows() if whole or row.author == self._user)
+        if (state := state or conversation.state) is None or not (rows or whole):
+            return
+        last_seq = max(state.last_seq, rows[-1].seq if rows else 0)
+        place = {"session": from_key(session)}
+        line = _owned("conversation", owner) | place | state._asdict() | {"last_seq": last_seq, "messages": len(rows)}
+        del line["edits"]
+        entries: dict[int, Record] = {}
+        if whole:
+            indexed = min(self._read_through(spaces.INDEX_JOB, session, state.epoch, self._model), last_seq)
+            extracted = min(self._read_through(spaces.EXTRACT_JOB, session, state.epoch), last_seq)
+            line |= {"summary": summary, "indexed_through": indexed, "extracted_through": extracted}
+            if indexed:
+                found = walk(self._runtime.records, owner, spaces.MESSAGE, session, page=16, vectors=self._vectors)
+                entries = {int(entry.id): entry for entry in found}
+        yield line
+        for row in rows:
+            line = _owned("message", owner) | place | {"seq": row.seq, "turn": row.turn, "at": row.at}
+            line |= {"author": row.author and from_key(row.author), "message": json.loads(row.body)}
+            if entry := entries.get(row.seq):
+                body, vector = json.loads(entry.body)[1:], vector_text(entry.vector)
+                line["search"] = {"body": body, "terms": bytes_text(entry.terms), "vector": vector}
+            yield line

@@ -1,0 +1,97 @@
+"""Copies conversations from the chat histories of n8n, langchain-postgres and langchain-community."""
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from langchain_memtools.conversations.codec import encode, is_from_user
+from langchain_memtools.conversations.stored import state_of
+from langchain_memtools.conversations.writing import Writer, digest
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.interop.n8n.rows import decode_row
+from langchain_memtools.interop.tables.history_source import History, read_histories
+from langchain_memtools.interop.transfer.owners import Owners
+from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
+from langchain_memtools.interop.transfer.target import Target
+from langchain_memtools.steps import threaded
+from langchain_memtools.storage.contract import Draft
+from langchain_memtools.store import MemoryStore
+
+
+class _Message(NamedTuple):
+    where: str
+    turn_id: str
+    at: float | None
+    draft: Draft
+
+
+def import_history(
+    store: MemoryStore,
+    url: str,
+    owners: Owners,
+    *,
+    table: str | None = None,
+    key_prefix: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    progress: Progress = no_progress,
+) -> Report:
+    """Copies every conversation of a Postgres or SQLite table, or of Redis lists. A later run adds what is new.
+
+    The source is only read. `columns` names the `id`, `session`, `message` or `created_at` column where it is unusual.
+    """
+    owners.check_covers_sessions()
+    total, histories = read_histories(url, table, key_prefix, columns or {})
+    target = Target(store, dry_run)
+    for done, history in enumerate(histories, 1):
+        try:
+            user, session = owners.of_session(history.session_id)
+        except InvalidInput as error:
+            where = f"Conversation {history.session_id!r} ({len(history.rows)} rows)"
+            target.report.unreadable.append(Note(where, str(error)))
+        else:
+            writer = Writer(store.runtime, user, session, history.ttl or store.runtime.options.session_ttl)
+            if messages := _messages(history, target.report):
+                _copy(target, writer, messages)
+        progress(done, total)
+    return target.report
+
+
+aimport_history = threaded(import_history)
+
+
+def _messages(history: History, report: Report) -> list[_Message]:
+    """Each is keyed by its row, and each turn by its first row, which is how a later run knows them."""
+    messages: list[_Message] = []
+    key = ""
+    for position, row in enumerate(history.rows, 1):
+        where = f"Conversation {history.session_id!r}, row {position}" + ("" if row.id is None else f" (id {row.id})")
+        # A Redis row has no id, and its list may have expired and begun again, so it is known by all before it.
+        key = digest(history.session_id, key if row.id is None else row.id, ascii(row.json))
+        try:
+            body = encode(decode_row(row.json))
+        except InvalidInput as error:
+            report.unreadable.append(Note(where, str(error)))
+            continue
+        turn_id = key if is_from_user(body) or not messages else messages[-1].turn_id
+        messages.append(_Message(where, turn_id, row.at, Draft(key, body)))
+    return messages
+
+
+def _copy(target: Target, writer: Writer, messages: list[_Message]) -> None:
+    report, place = target.report, (writer.user, writer.session)
+    exists = state_of(target.runtime, *place) is not None
+    turn_ids = {message.turn_id for message in messages} if exists else ()
+    stored = {key for turn_id in turn_ids for key in target.runtime.sessions.seqs(*place, turn_id)}
+    start = max((count for count, message in enumerate(messages, 1) if message.draft.key in stored), default=0)
+    for message in messages[:start]:
+        if message.draft.key in stored:
+            report.unchanged["messages"] += 1
+        else:
+            report.kept.append(Note(message.where, "it is left out, as the store has deleted it or gone past it"))
+    new = messages[start:]
+    report.added["messages"] += len(new)
+    (report.added if not exists else report.updated if new else report.unchanged)["conversations"] += 1
+    if not target.dry_run:
+        for (turn_id, at), together in itertools.groupby(new, lambda message: (message.turn_id, message.at)):
+            writer.append(turn_id, [message.draft for message in together], at, complete=True)

@@ -1,0 +1,177 @@
+"""Reads an export into a store, a batch of memories or one conversation at a time."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, cast
+
+from langchain_memtools.checks import Id, key_of
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.interop.transfer.lines import (
+    ConversationLine,
+    End,
+    Header,
+    Line,
+    MemoryLine,
+    MessageLine,
+    RecordLine,
+    ViewLine,
+    parse_line,
+)
+from langchain_memtools.interop.transfer.models import Reuse, agree_on_model
+from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
+from langchain_memtools.interop.transfer.restoring_conversations import ConversationRestorer
+from langchain_memtools.interop.transfer.restoring_records import restore_memories, restore_records, restore_view
+from langchain_memtools.interop.transfer.target import Target
+from langchain_memtools.steps import threaded
+from langchain_memtools.store import MemoryStore
+
+_BATCH = 500
+
+
+def import_lines(
+    store: MemoryStore,
+    lines: Iterable[str | bytes],
+    user_id: Id | None = None,
+    *,
+    shared: bool = False,
+    dry_run: bool = False,
+    overwrite: bool = False,
+    reembed: bool = False,
+) -> Report:
+    """Restores an export. It deletes nothing, and can be run again.
+
+    `user_id` takes only that user's part, and `shared` only what belongs to no user. Where the store has changed or
+    forgotten a memory since, the store wins and the report says so; with `overwrite` the export wins, and what it
+    replaces stays as a version. `reembed` leaves the export's vectors out and uses the store's model.
+    """
+    target = Target(store, dry_run)
+    owners = [""] * shared + ([] if user_id is None else [key_of(user_id, "user_id")])
+    importer = _Importer(target, owners, overwrite, reembed)
+    last = None
+    for last in _parsed(lines, target.report):
+        importer.take(last)
+    importer.flush()
+    if not isinstance(last, End):
+        target.report.unreadable.append(Note("The end", "the closing line is missing, so the export was cut short"))
+    elif owners and not importer.found_owner:
+        target.report.unreadable.append(Note("The export", "it holds nothing of that user"))
+    return target.report
+
+
+def import_file(
+    store: MemoryStore,
+    path: str | os.PathLike[str],
+    user_id: Id | None = None,
+    *,
+    shared: bool = False,
+    dry_run: bool = False,
+    overwrite: bool = False,
+    reembed: bool = False,
+    progress: Progress = no_progress,
+) -> Report:
+    """`import_lines` on a file. `progress` counts bytes."""
+    with open(path, "rb") as file:
+        lines = _watched(file, progress)
+        return import_lines(store, lines, user_id, shared=shared, dry_run=dry_run, overwrite=overwrite, reembed=reembed)
+
+
+aimport_file = threaded(import_file)
+
+
+def _watched(file: BinaryIO, progress: Progress) -> Iterator[bytes]:
+    done, size = 0, os.fstat(file.fileno()).st_size
+    for line in file:
+        yield line
+        done += len(line)
+        progress(done, size or None)
+
+
+def _parsed(lines: Iterable[str | bytes], report: Report) -> Iterator[Line]:
+    numbered = ((f"Line {number}", text) for number, text in enumerate(lines, 1) if text.strip())
+    where, text = next(numbered, ("Line 1", ""))
+    try:
+        header = parse_line(text, where)
+    except InvalidInput:
+        header = None
+    if not isinstance(header, Header):
+        raise InvalidInput("This is not a file from `memtools export`: its first line is not the header, in UTF-8.")
+    yield header
+    for where, text in numbered:
+        try:
+            yield parse_line(text, where)
+        except InvalidInput as error:
+            report.unreadable.append(Note(where, str(error)))
+
+
+class _Importer:
+    def __init__(self, target: Target, owners: list[str], overwrite: bool, reembed: bool) -> None:
+        self._target, self._owners, self._overwrite, self._reembed = target, owners, overwrite, reembed
+        self._reuse: Reuse | None = None
+        self._batch: list[Line] = []
+        self._exported_notes: set[str] = set()
+        self._epochs: dict[tuple[str, str, str], str] = {}
+        self.found_owner = False
+
+    def take(self, line: Line) -> None:
+        if isinstance(line, RecordLine | MemoryLine | ConversationLine | MessageLine) and self._owners:
+            if line.user not in self._owners or (isinstance(line, RecordLine) and line.across_users):
+                return
+            self.found_owner = True
+        if misfit := self._misfit(line):
+            self._target.report.unreadable.append(Note(line.where, misfit))
+            return
+        if not self._continues_batch(line):
+            self.flush()
+        if isinstance(line, Header):
+            self._reuse = agree_on_model(self._target, line.embedding, self._reembed)
+        elif isinstance(line, ViewLine):
+            restore_view(self._target, line)
+        elif not isinstance(line, End):
+            self._batch.append(line)
+
+    def _continues_batch(self, line: Line) -> bool:
+        match self._batch[0] if 0 < len(self._batch) < _BATCH else None, line:
+            case MemoryLine() as first, MemoryLine():
+                return (first.user, first.collection) == (line.user, line.collection)
+            case RecordLine() as first, RecordLine():
+                return (first.type, first.user, first.across_users) == (line.type, line.user, line.across_users)
+        return isinstance(line, MessageLine)
+
+    def _misfit(self, line: Line) -> str | None:
+        """Why a well-formed line does not go with those before it."""
+        vector = line.vector if isinstance(line, MemoryLine) else None
+        if isinstance(line, MessageLine):
+            first = self._batch[0] if self._batch else None
+            if not isinstance(first, ConversationLine) or (first.user, first.session) != (line.user, line.session):
+                return "it does not follow the line of its conversation"
+            if not line.turn <= line.seq <= first.last_seq:
+                return "its seq or turn lies outside its conversation"
+            vector = line.search.vector if line.search else None
+        if self._reuse and vector is not None and len(vector) != self._reuse.dimensions:
+            return f"its vector has {len(vector)} dimensions, not {self._reuse.dimensions}"
+        return None
+
+    def _with_new_epochs(self, line: MemoryLine) -> MemoryLine:
+        """A source names its conversation by an epoch, which each store makes up for itself."""
+        for state in (line.memory, *line.versions):
+            for source in state.get("sources", ()):
+                if epoch := self._epochs.get((line.user, source.get("session"), source.get("epoch"))):
+                    source["epoch"] = epoch
+        return line
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, []
+        match batch:
+            case [ConversationLine() as first, *messages]:
+                restorer = ConversationRestorer(self._target, first, cast(list[MessageLine], messages), self._reuse)
+                if epoch := restorer.restore():
+                    self._epochs[first.user, first.session, first.epoch] = epoch
+            case [MemoryLine() as memory, *_]:
+                # The export's own notes were made before its memories were written out, and do not concern them.
+                self._target.load_forgotten(memory.user, self._exported_notes)
+                memories = [self._with_new_epochs(line) for line in cast(list[MemoryLine], batch)]
+                restore_memories(self._target, memories, self._reuse, self._overwrite)
+            case [RecordLine(), *_]:
+                records = cast(list[RecordLine], batch)
+                self._exported_notes.update(line.key[1] for line in records if line.type == "forgotten")
+                restore_records(self._target, records)

@@ -1,8 +1,0 @@
-"""Strategies choose what a model is sent. They never change what is stored."""
-
-from langchain_memtools.sessions.strategies.base import Everything, Strategy, checked_strategy
-from langchain_memtools.sessions.strategies.selective import Selective
-from langchain_memtools.sessions.strategies.summary import Summary
-from langchain_memtools.sessions.strategies.window import Window
-
-__all__ = ["Everything", "Selective", "Strategy", "Summary", "Window", "checked_strategy"]

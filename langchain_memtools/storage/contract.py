@@ -1,0 +1,218 @@
+"""What a back end supplies: records, conversations and a job queue, each a few atomic steps.
+
+Bodies, heads and job states are opaque text here. Keys hold no NUL and no lone surrogate. The user "" is nobody:
+shared knowledge and anonymous conversations. Times are epoch seconds from the caller's clock.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+FORMAT_VERSION = 1
+# In this space a vector's direction is kept to three digits, in half the bytes, and its length is not kept.
+HALF_PRECISION = "message"
+
+T = TypeVar("T")
+Vector: TypeAlias = NDArray[np.float32]
+Revs: TypeAlias = NDArray[np.int64]
+Metric: TypeAlias = Literal["cosine", "l2", "inner_product"]
+
+
+class JobRequest(NamedTuple):
+    kind: str
+    key: str
+    due_at: float
+
+
+class JobRow(NamedTuple):
+    user: str
+    kind: str
+    key: str
+    due_at: float
+    version: int
+    state: str
+
+
+class Queue(Protocol):
+    """Jobs enter with the write that causes them. Asking again for one raises its version and never delays it."""
+
+    def due(self, kinds: Sequence[str], by: float, limit: int, user: str | None = None) -> list[JobRow]:
+        """The jobs of those kinds that are due by then, earliest first."""
+
+    def swap(self, old: JobRow, new: JobRow | None) -> bool:
+        """Replaces or deletes a job, if its version and state are still those of `old`."""
+
+    def get(self, user: str, kind: str, key: str) -> JobRow | None: ...
+
+
+class Record(NamedTuple):
+    """One stored thing of a user. `rev` is unique for the user and rises with each write."""
+
+    space: str
+    collection: str
+    id: str
+    rev: int
+    body: str
+    expires_at: float | None = None
+    terms: bytes = b""
+    vector: Vector | None = None
+
+
+class Commit(NamedTuple):
+    """Applied as one step: the deletions, then the insertions. A head of None removes the user's head."""
+
+    head: str | None
+    deletes: Sequence[Record]
+    inserts: Sequence[Record]
+    jobs: Sequence[JobRequest]
+
+
+class Reader(Protocol):
+    """Reads return expired records too, and leave out vectors unless asked."""
+
+    def head(self, user: str) -> str | None:
+        """A short text that changes with every commit of the user."""
+
+    def get(
+        self, user: str, space: str, collection: str, ids: Sequence[str], vectors: bool = False
+    ) -> list[Record]: ...
+
+    def scan(self, user: str, space: str, after: tuple[str, str], limit: int, vectors: bool = False) -> list[Record]:
+        """Records in byte order of (collection, id), past `after`."""
+
+    def changes(self, user: str, space: str, since: int, limit: int, vectors: bool = False) -> list[Record]:
+        """Records in order of rev, past `since`."""
+
+    def expiring(self, user: str, limit: int) -> list[Record]:
+        """The records that expire first."""
+
+
+class Records(Reader, Protocol):
+    def transact(self, user: str, work: Callable[[Reader, str | None], tuple[Commit | None, T]]) -> T:
+        """Runs `work(reader, head)` as if alone on the user's records, and commits. It may run more than once."""
+
+    def erase(self, user: str) -> None: ...
+
+    def users(self) -> list[str]: ...
+
+
+class Scanned(NamedTuple):
+    revs: Revs
+    distances: NDArray[np.float64]
+    terms: NDArray[np.uint32]
+    term_counts: NDArray[np.int64]
+
+
+class VectorEngine(Protocol):
+    """Optional: vector arithmetic in the database. A distance is pgvector's, and NaN where there is no vector."""
+
+    def enable(self) -> None: ...
+
+    def scan(self, user: str, space: str, collection: str | None, query: Vector, metric: Metric, now: float) -> Scanned:
+        """The distance and search terms of every unexpired record."""
+
+    def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]: ...
+
+    def exact(
+        self, user: str, space: str, revs: Revs | None, query: Vector, metric: Metric
+    ) -> tuple[Revs, NDArray[np.float64]]:
+        """The distance of each of those records, or of all."""
+
+    def nearest(
+        self, user: str, space: str, query: Vector, count: int, meanwhile: Callable[[], object]
+    ) -> tuple[Revs, NDArray[np.float64]] | None:
+        """Cosine distances of about the `count` nearest records; None while there is no index.
+
+        `meanwhile` may be called while the database searches, and must not use it.
+        """
+
+    def build_index(self, user: str, space: str, dimensions: int) -> None: ...
+
+
+class Draft(NamedTuple):
+    key: str
+    body: str
+
+
+class Append(NamedTuple):
+    """Messages for one turn. A draft whose (turn_id, key) is stored replaces that message's body, in its place.
+
+    The turn id, keys and bodies are single lines, and each job's key is the session.
+    """
+
+    turn_id: str
+    drafts: Sequence[Draft]
+    user_messages: int
+    at: float
+    author: str | None
+    now: float
+    expires_at: float | None
+    jobs: Sequence[JobRequest]
+    complete: bool  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
+
+
+class MessageRow(NamedTuple):
+    seq: int
+    turn: int  # the seq of the turn's first message
+    at: float
+    author: str | None
+    body: str
+
+
+class SessionRow(NamedTuple):
+    epoch: str  # differs when a conversation is deleted and begun again
+    last_seq: int
+    user_messages: int
+    edits: int
+    created_at: float
+    updated_at: float
+    expires_at: float | None
+
+
+class Sessions(Protocol):
+    """Reads return expired conversations too; an append to one starts it afresh."""
+
+    def append(self, user: str, session: str, batch: Append) -> None: ...
+
+    def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
+        """The messages with `last - span < seq <= last`, in order. `last` defaults to the newest; seqs have gaps."""
+
+    def pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[tuple[str, SessionRow, MessageRow]]:
+        """The messages at those (session, seq), with their conversations."""
+
+    def remove(self, user: str, session: str, seqs: Sequence[int], jobs: Sequence[JobRequest]) -> None:
+        """Deletes messages, counts an edit and drops the summary."""
+
+    def seqs(self, user: str, session: str, turn_id: str) -> dict[str, int]:
+        """The seq of each key of a turn."""
+
+    def summary(self, user: str, session: str) -> str | None: ...
+
+    def swap_summary(self, user: str, session: str, seen: SessionRow, old: str | None, new: str) -> bool:
+        """Stores a summary, unless the old one, the epoch or the count of edits has changed."""
+
+    def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
+        """Deletes a conversation; with `expired_by`, only if it has expired by then."""
+
+    def all(self, user: str) -> dict[str, SessionRow]: ...
+
+    def users(self) -> list[str]: ...
+
+
+class Connection(Protocol):
+    def ready(self) -> None:
+        """Checks the stored format, and creates what is missing."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Backend:
+    connection: Connection
+    records: Records
+    sessions: Sessions
+    queue: Queue
+    vectors: VectorEngine | None = None

@@ -1,0 +1,92 @@
+"""The open back ends of one store."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from langchain_memtools.errors import InvalidInput, ReadOnly
+from langchain_memtools.forks import ForkAware
+from langchain_memtools.storage.contract import Backend, Queue, Records, Sessions
+from langchain_memtools.storage.settings import Settings, Values
+from langchain_memtools.storage.transaction import Transaction, transact
+
+T = TypeVar("T")
+
+
+class Storage(ForkAware):
+    """Each back end connects and checks its format on first use."""
+
+    def __init__(self, main: Backend, conversations: Backend, read_only: bool) -> None:
+        super().__init__()
+        self.read_only = read_only
+        self.on_use: Callable[[], None] = lambda: None
+        self._main, self._conversations = main, conversations
+        self._backends = [main] if conversations is main else [main, conversations]
+        self._settings = Settings()
+        self._ready: set[int] = set()
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
+        self._ready.clear()  # so that the first use starts a worker thread in this process
+
+    def _opened(self, backend: Backend) -> Backend:
+        if id(backend) not in self._ready:
+            if self._closed:
+                raise InvalidInput("This MemoryStore is closed.")
+            # No lock here: when the server hangs, each caller waits for its own time-out and not for the others'.
+            backend.connection.ready()
+            with self._lock:
+                if not self._closed:
+                    self._ready.add(id(backend))
+                    self.on_use()
+        return backend
+
+    def open(self) -> None:
+        for backend in self._backends:
+            self._opened(backend)
+
+    @property
+    def main(self) -> Backend:
+        """The back end that holds everything but, perhaps, conversations."""
+        return self._opened(self._main)
+
+    @property
+    def records(self) -> Records:
+        return self.main.records
+
+    @property
+    def sessions(self) -> Sessions:
+        return self._opened(self._conversations).sessions
+
+    @property
+    def queues(self) -> list[Queue]:
+        return [self._opened(backend).queue for backend in self._backends]
+
+    def settings(self) -> Values:
+        return self._settings.read(self.records)
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise ReadOnly("This store was opened with read_only=True.")
+
+    def transact(self, user: str, work: Callable[[Transaction], T]) -> T:
+        self.check_writable()
+        return transact(self.records, user, work)
+
+    def enqueue(self, user: str, kind: str, key: str) -> None:
+        """Queues a job that no write calls for, unless the user has no records or has been erased."""
+
+        def work(transaction: Transaction) -> None:
+            if transaction.head:
+                transaction.enqueue(kind, key, transaction.now)
+
+        self.transact(user, work)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._ready.clear()
+        for backend in self._backends:
+            backend.connection.close()

@@ -1,0 +1,170 @@
+"""Changes to one user's records, made as one step."""
+
+import functools
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from langchain_memtools.checks import to_json
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Commit, JobRequest, Reader, Record, Records, Vector
+
+T = TypeVar("T")
+_Key = tuple[str, str, str]
+
+# Each commit that removes indexed records leaves a numbered notice, in a ring of this many. A process that has
+# missed more than that loads its index again.
+REMOVAL_NOTICES = 256
+NOTICE_COLLECTION = ""
+_PAGE = 1000
+
+
+class Head(NamedTuple):
+    epoch: str  # differs after the user is erased
+    rev: int
+    model: str  # the tag of the embedding model behind the user's vectors
+    removals: dict[str, int]
+
+
+@functools.lru_cache(maxsize=1024)
+def parse_head(text: str) -> Head:
+    return Head(*json.loads(text))
+
+
+def read_head(reader: Reader, user: str) -> Head | None:
+    text = reader.head(user)
+    return parse_head(text) if text else None
+
+
+def is_live(record: Record, now: float) -> bool:
+    return record.expires_at is None or record.expires_at > now
+
+
+def read_one(reader: Reader, user: str, space: str, collection: str, id: str) -> Record | None:
+    found = reader.get(user, space, collection, [id])
+    return found[0] if found else None
+
+
+def walk(
+    reader: Reader,
+    user: str,
+    space: str,
+    collection: str | None = None,
+    *,
+    after: tuple[str, str] | None = None,
+    page: int = _PAGE,
+    vectors: bool = False,
+) -> Iterator[Record]:
+    """The records of a space or of one collection, in order of key, expired ones too."""
+    after = after or (collection or "\x01", "")
+    while True:
+        records = reader.scan(user, space, after, page, vectors)
+        for record in records:
+            if collection is not None and record.collection != collection:
+                return
+            yield record
+        if len(records) < page:
+            return
+        after, page = (records[-1].collection, records[-1].id), min(4 * page, max(page, _PAGE))
+
+
+class Transaction:
+    """`get` sees the transaction's own writes; `walk` sees only what was stored before it."""
+
+    def __init__(self, reader: Reader, user: str, head: str | None) -> None:
+        self.user = user
+        self.now = time.time()
+        self.head = parse_head(head) if head else None
+        self.model = self.head.model if self.head else ""
+        self.keep_head: bool | None = None  # True makes a head though nothing is written; False drops an unused one
+        self._reader = reader
+        self._rev = self.head.rev if self.head else 0
+        self._stored: dict[_Key, Record | None] = {}
+        self._written: dict[_Key, Record | None] = {}
+        self._jobs: dict[tuple[str, str], float] = {}
+
+    def load(self, space: str, collection: str, ids: Sequence[str], vectors: bool = False) -> None:
+        """Reads many records at once, ahead of `get`, `put` or `delete`."""
+        wanted = [id for id in ids if vectors or (space, collection, id) not in self._stored]
+        if wanted:
+            self._stored.update(dict.fromkeys([(space, collection, id) for id in wanted]))
+            for record in self._reader.get(self.user, space, collection, wanted, vectors) if self.head else ():
+                self._stored[record[:3]] = record
+
+    def get(self, space: str, collection: str, id: str, vectors: bool = False) -> Record | None:
+        key = (space, collection, id)
+        if key in self._written:
+            return self._written[key]
+        if vectors or key not in self._stored:
+            self.load(space, collection, [id], vectors)
+        return self._stored[key]
+
+    def walk(self, space: str, collection: str | None = None, **options: Any) -> Iterator[Record]:
+        for record in walk(self._reader, self.user, space, collection, **options):
+            self._stored[record[:3]] = record
+            yield record
+
+    def expiring(self, limit: int) -> list[Record]:
+        return self._reader.expiring(self.user, limit)
+
+    def put(
+        self,
+        space: str,
+        collection: str,
+        id: str,
+        body: str,
+        expires_at: float | None = None,
+        terms: bytes = b"",
+        vector: Vector | None = None,
+    ) -> None:
+        key = (space, collection, id)
+        if key not in self._stored:
+            self.load(space, collection, [id])
+        self._rev += 1
+        self._written[key] = Record(space, collection, id, self._rev, body, expires_at, terms, vector)
+        if expires_at is not None:
+            self.enqueue(spaces.EXPIRE_RECORDS_JOB, "", expires_at)
+
+    def delete(self, space: str, collection: str, id: str) -> None:
+        if self.get(space, collection, id):
+            self._rev += 1
+            self._written[space, collection, id] = None
+
+    def enqueue(self, kind: str, key: str, due_at: float) -> None:
+        self._jobs[kind, key] = min(due_at, self._jobs.get((kind, key), due_at))
+
+    def commit(self) -> Commit | None:
+        head = self.head
+        if not (self._written or self._jobs or self.model != (head.model if head else "")):
+            if self.keep_head is False and head and not head.rev:
+                return Commit(None, (), (), ())
+            if head or not self.keep_head:
+                return None
+        removals = dict(head.removals) if head else {}
+        replaced = self._replaced()
+        for space in sorted(spaces.INDEXED.intersection(record.space for record in replaced)):
+            number = removals[space] = removals.get(space, 0) + 1
+            notice = [number, [record.rev for record in replaced if record.space == space]]
+            self.put(space, NOTICE_COLLECTION, str(number % REMOVAL_NOTICES), to_json(notice))
+        return Commit(
+            to_json(Head(head.epoch if head else secrets.token_hex(8), self._rev, self.model, removals)),
+            self._replaced(),
+            [record for record in self._written.values() if record],
+            [JobRequest(kind, key, due_at) for (kind, key), due_at in self._jobs.items()],
+        )
+
+    def _replaced(self) -> list[Record]:
+        return [record for key in self._written if (record := self._stored[key])]
+
+
+def transact(records: Records, user: str, work: Callable[[Transaction], T]) -> T:
+    """Runs `work` and commits what it did. It may run again after a clash, so it must have no other effect."""
+
+    def attempt(reader: Reader, head: str | None) -> tuple[Commit | None, T]:
+        transaction = Transaction(reader, user, head)
+        result = work(transaction)
+        return transaction.commit(), result
+
+    return records.transact(user, attempt)
