@@ -1,0 +1,44 @@
+"""Splits a text into passages: the parts of a message that are indexed, ranked and quoted."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+# For each type of message: the usual characters in a passage, and about the most passages. What a user says is dense
+# with things to recall, so it is cut finely. Past the limit passages grow, so no message runs up an embedding bill.
+_SIZES = {"human": (240, 32), "ai": (800, 16), "tool": (800, 8)}
+_LONGEST_SENTENCE = 480
+_SCRAP = 40  # a passage shorter than this says little alone, and joins its neighbour
+_SENTENCE_END = re.compile(r"[.!?…؟।](?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St)\.)[\"'”’)*]*\s+|[。！？]+[」”]?\s*|\n\s*")
+
+
+def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
+    """The spans of the sentences and lines of `text[start:end]`. One that runs on is cut, at a space if it has one."""
+    end = len(text) if end is None else end
+    for stop in (*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end):
+        while start < stop:
+            cut = stop
+            if stop - start > _LONGEST_SENTENCE:
+                limit = start + _LONGEST_SENTENCE
+                cut = text.rfind(" ", limit - _LONGEST_SENTENCE // 2, limit) + 1 or limit
+            piece = text[start:cut]
+            if stripped := piece.strip():
+                first = start + len(piece) - len(piece.lstrip())
+                yield first, first + len(stripped)
+            start = cut
+
+
+def passages(text: str, message_type: str = "human") -> list[Span]:
+    """The spans of the text's passages, in order. Each is whole sentences, and together they hold every word."""
+    size, most = _SIZES[message_type]
+    least = max(_SCRAP, len(text) // most)
+    spans: list[Span] = []
+    for start, end in sentences(text):
+        if spans and (end - spans[-1][0] <= size or spans[-1][1] - spans[-1][0] < least):
+            spans[-1] = spans[-1][0], end
+        else:
+            spans.append((start, end))
+    if len(spans) > 1 and spans[-1][1] - spans[-1][0] < _SCRAP:
+        spans[-2:] = [(spans[-2][0], spans[-1][1])]
+    return spans
