@@ -8,6 +8,7 @@ from langchain_memtools import JobOptions, MemoryStore, Summary, Window
 from langchain_memtools.conversations.codec import encode
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.storage.contract import Draft
+from langchain_memtools.store.internals import runtime_of, writer_of
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
 
@@ -44,11 +45,11 @@ def filled_store(url=":memory:", **options) -> MemoryStore:
     # Two runs at once: their messages alternate in storage, and read back as two whole turns.
     for turn, key, message in [("a", "0", HumanMessage("one")), ("b", "0", HumanMessage("two")),
                                ("a", "1", AIMessage("first")), ("b", "1", AIMessage("second"))]:  # fmt: skip
-        chat.writer.append(turn, [Draft(key, encode(message))])
+        writer_of(chat).append(turn, [Draft(key, encode(message))])
     chat.add_messages([AIMessage("another slip", id="last")])
     chat.delete_message("slip")
     chat.delete_message("last")
-    chat.summarize(Summary(store.runtime.model, keep=Window(turns=1), every=1))
+    chat.summarize(Summary(runtime_of(store).model, keep=Window(turns=1), every=1))
     ann.session("s2").add_messages([HumanMessage("Keeps bees")])
     for author in ("ann", "bob"):
         store.session("team").add_messages([HumanMessage(f"{author} was here")], author=author)

@@ -6,6 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from integration_tests.contract.support import echo, everything_in, facts, texts
+from langchain_memtools.store.internals import runtime_of
 from testkit.models import ScriptedModel
 
 
@@ -222,7 +223,7 @@ def test_a_job_that_is_run_again_changes_nothing_and_revives_nothing(extracting)
     store.flush()
     ann.forget(ann.recall("ZEBRA")[0].memory.id)
     before = ann.export()
-    store.runtime.enqueue("ann", "extract", "s")
+    runtime_of(store).enqueue("ann", "extract", "s")
     assert [job.kind for job in store.jobs.list()] == ["extract"]
     store.flush()
     assert (texts(ann.list()), ann.export(), len(model.requests)) == (["Prefers metric units"], before, 1)

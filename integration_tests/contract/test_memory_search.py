@@ -6,6 +6,7 @@ import pytest
 
 from integration_tests.contract.support import NO_THREAD, ids, texts
 from langchain_memtools import Conflict, InvalidInput, MemoryStore
+from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import FixedEmbeddings, WordEmbeddings
 
 METADATA = {
@@ -178,7 +179,7 @@ def test_a_cache_that_missed_many_deletions_loads_again(ann, open_store, monkeyp
 
 def test_a_memory_that_changes_during_a_first_search_is_still_found(postgres_url, monkeypatch):
     with MemoryStore(postgres_url, WordEmbeddings()) as store:
-        ann, engine = store.user("ann"), store.runtime.main.vectors
+        ann, engine = store.user("ann"), runtime_of(store).main.vectors
         ann.remember("green tea", "m")
         fetch = engine.fetch
         monkeypatch.setattr(engine, "fetch", lambda *wanted: (ann.update("m", "black tea"), fetch(*wanted))[1])

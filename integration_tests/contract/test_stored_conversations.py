@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, System
 
 from integration_tests.contract.support import everything_in, ids, texts
 from langchain_memtools import InvalidInput, MemoryStore, NotFound, Summary, Unavailable, Window
+from langchain_memtools.store.internals import runtime_of
 from testkit.models import ScriptedModel
 
 
@@ -96,7 +97,7 @@ def test_a_conversation_of_fifty_thousand_messages_gives_its_last_turns(url):
 
 
 def test_a_window_reads_no_more_rows_of_a_long_conversation(store, ann, monkeypatch):
-    sessions, fetched = store.runtime.sessions, []
+    sessions, fetched = runtime_of(store).sessions, []
     read = sessions.read
 
     def counting(*arguments):
@@ -226,7 +227,7 @@ def test_the_same_message_objects_can_be_said_again(ann):
 
 
 def test_a_save_whose_answer_was_lost_can_be_repeated(store, ann, monkeypatch):
-    sessions, said = store.runtime.sessions, [HumanMessage("ping"), AIMessage("pong")]
+    sessions, said = runtime_of(store).sessions, [HumanMessage("ping"), AIMessage("pong")]
 
     def unanswered(*args, append=sessions.append):
         append(*args)

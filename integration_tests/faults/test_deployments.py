@@ -16,6 +16,7 @@ import pytest
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.sql.schema import postgres_setup_sql
+from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import WordEmbeddings
 from testkit.process import wait_until
 
@@ -224,5 +225,5 @@ def test_a_failed_embedding_call_loses_no_message_and_half_writes_no_memory(url)
 def test_a_connection_that_is_never_given_back_does_not_shrink_the_pool(postgres_url):
     with MemoryStore(postgres_url, timeout=1, jobs=NO_THREAD) as store:
         for _ in range(15):
-            store.runtime.main.connection._db.take().close()  # as when Ctrl-C comes just after it is taken
+            runtime_of(store).main.connection._db.take().close()  # as when Ctrl-C comes just after it is taken
         assert store.users() == []

@@ -5,6 +5,7 @@ import pytest
 
 from langchain_memtools import JobOptions, MemoryStore, Window
 from langchain_memtools.storage.contract import JobRow
+from langchain_memtools.store.internals import runtime_of
 
 _TOUCHED = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'memtools_messages'"
 
@@ -12,7 +13,7 @@ _TOUCHED = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WH
 @pytest.mark.parametrize("analysed_while_small", [False, True])
 def test_a_read_touches_only_the_rows_that_it_returns(postgres_url, analysed_while_small):
     with MemoryStore(postgres_url, jobs=JobOptions(thread=False)) as store:
-        chat, sessions = store.user("ann").session("s"), store.runtime.sessions
+        chat, sessions = store.user("ann").session("s"), runtime_of(store).sessions
         chat.add_messages(["first"])
         if analysed_while_small:
             with psycopg.connect(postgres_url, autocommit=True) as connection:
@@ -30,13 +31,13 @@ def test_a_read_touches_only_the_rows_that_it_returns(postgres_url, analysed_whi
             read()
             return link.rows(_TOUCHED)[0][0] - before
 
-        assert 0 < store.runtime.main.connection._db.transaction(touched) < 50
+        assert 0 < runtime_of(store).main.connection._db.transaction(touched) < 50
 
 
 def test_taking_a_job_reads_only_that_job_though_the_queue_was_analysed_while_empty(postgres_url):
     with MemoryStore(postgres_url, jobs=JobOptions(thread=False)) as store:
         store.setup()
-        backend = store.runtime.main
+        backend = runtime_of(store).main
         with psycopg.connect(postgres_url, autocommit=True) as connection:
             connection.execute("VACUUM ANALYZE")
             backend.queue.swap(JobRow("0", "index", "s", 0, 1, ""), None)

@@ -10,6 +10,7 @@ from langchain_memtools.graph import GraphStore
 from langchain_memtools.search.cache import IndexCache
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import REMOVAL_NOTICES
+from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import CountedEmbeddings, WordEmbeddings
 
 NO_THREAD = JobOptions(thread=False)
@@ -159,7 +160,7 @@ def test_reads_renew_a_ttl_and_expired_items_are_deleted(store, wait):
     assert (items.get(namespace, "unread"), items.list_namespaces()) == (None, [namespace])
     wait(8)
     store.flush()
-    assert len(store.runtime.records.scan("ann", spaces.GRAPH_ITEM, ("\x01", ""), 10)) == 1
+    assert len(runtime_of(store).records.scan("ann", spaces.GRAPH_ITEM, ("\x01", ""), 10)) == 1
 
 
 def test_items_follow_a_change_of_embedding_model(url):
@@ -212,10 +213,10 @@ def test_the_cache_counts_vectors_and_filtered_values(store):
     items, text = GraphStore(store), "tea " * 1000
     items.batch([PutOp(("docs",), str(n), {"text": f"{n} {text}"}) for n in range(50)])
     items.search(("docs",))
-    loaded = store.runtime.indexes.nbytes
+    loaded = runtime_of(store).indexes.nbytes
     assert loaded > 50 * (len(text) + 512 * 4 * 4 / 3 + 512 * 4)  # each vector as stored, and as numbers
     items.search(("docs",), filter={"text": "tea"})
-    assert store.runtime.indexes.nbytes > loaded + 50 * len(text)
+    assert runtime_of(store).indexes.nbytes > loaded + 50 * len(text)
 
 
 def test_a_read_only_store_reads_items_that_have_a_ttl(url):

@@ -27,6 +27,7 @@ from langchain_memtools.errors import Conflict, InvalidInput, Unavailable
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of, user_key_of
 from langchain_memtools.turns import beginning
 from langchain_memtools.turns.identity import Identity, given_identity, pinned
 from langchain_memtools.turns.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
@@ -98,7 +99,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         self.recall = Recall.of(not group if recall is None else recall) if store else None
         # Without a store, summaries of another library's histories last as long as the process.
         self.store = store or MemoryStore(":memory:", jobs=JobOptions(thread=False))
-        self._recaller = Recaller(self.store.runtime, self.recall, knowledge, view)
+        self._recaller = Recaller(runtime_of(self.store), self.recall, knowledge, view)
         self._save_tool_calls = save_tool_calls
         self._tool_text = (
             tool_format if isinstance(tool_format, ToolText) else ToolText() if tool_format == "text" else None
@@ -129,7 +130,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         scope = self.store.shared if turn["group"] or turn["user"] is None else self.store.user(turn["user"])
         if self._history is None:
             return StoreKeeper(turn, scope.session(turn["session"]))
-        shelf = SummaryShelf(self.store.runtime, scope.key, to_key(turn["session"]))
+        shelf = SummaryShelf(runtime_of(self.store), user_key_of(scope), to_key(turn["session"]))
         return HistoryKeeper(turn, self._history(turn["session"]), shelf, resumed)
 
     def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[None]:
@@ -152,7 +153,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     def _join_thread(self, user_id: str, config: RunnableConfig) -> Steps[None]:
         if not (thread := config["configurable"].get("thread_id")):
             return
-        membership = self.store.runtime, to_key(user_id), THREADS, key_of(thread, "thread_id")
+        membership = runtime_of(self.store), to_key(user_id), THREADS, key_of(thread, "thread_id")
         if has_membership(*membership):
             return
         # As a node, the agent keeps no state between turns that would say whose thread it is.

@@ -24,6 +24,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage.contract import SessionRow
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import conversation_of
 
 logger = logging.getLogger("langchain_memtools")
 
@@ -124,7 +125,7 @@ class ChatMessageHistory(BaseChatMessageHistory):
     def _read_for(self, caller: FrameType, saving: FrameType | None) -> Steps[list[BaseMessage]]:
         if (given := self._runs.given_to(caller)) is not None:
             return given
-        conversation = self.session.conversation()
+        conversation = conversation_of(self.session)
         messages = yield from self._read(conversation)
         self._runs.note(caller, messages)
         return WatchedList(messages, lambda left: self._keep(left, conversation)) if saving else messages
@@ -165,18 +166,18 @@ class ChatMessageHistory(BaseChatMessageHistory):
         # A history appends whatever it is given, also a message that it has been given before.
         self.session.add_messages(messages, key=secrets.token_hex(9))
         if self.strategy:
-            yield from maintained(self.strategy, self.session.conversation())
+            yield from maintained(self.strategy, conversation_of(self.session))
 
     def _rewrite(self, messages: list[BaseMessage], new: list[BaseMessage]) -> Steps[None]:
         if new:
             yield from self._add(new)
-        conversation = self.session.conversation()
+        conversation = conversation_of(self.session)
         next(conversation.rows(1), None)  # reads its state
         self._keep(messages, conversation)
 
     def _clear(self, saving: FrameType | None) -> Steps[None]:
         if saving:
-            conversation = self.session.conversation()
+            conversation = conversation_of(self.session)
             self._refilling = saving, (yield from self._read(conversation))
             self._keep([], conversation)
         else:

@@ -31,6 +31,7 @@ from langchain_memtools.conversations.strategies import Everything, Strategy, Wi
 from langchain_memtools.conversations.tool_text import ToolText, ToolUse, as_text
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, call, run
+from langchain_memtools.store.internals import conversation_of
 
 STEPS = "intermediate_steps"
 _NOT_ANSWERS = (STEPS, "messages", "stop_reason")
@@ -214,7 +215,7 @@ class ToolAwareMemory(BaseChatMemory):
 
     def _conversation(self) -> Steps[Conversation]:
         if isinstance(history := self.memory.chat_memory, ChatMessageHistory):
-            return history.session.conversation()
+            return conversation_of(history.session)
         return HeldConversation(list((yield from self._use("get_messages"))), self.held)
 
     def _in_view(self) -> Steps[list[Shown]]:

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from langchain_memtools.cli import output, stores
 from langchain_memtools.cli.options import FAILED, Common
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.store.internals import runtime_of
 
 
 def setup(
@@ -30,7 +31,7 @@ def setup(
     from langchain_memtools.steps import run
 
     with stores.for_adding(common) as store:
-        runtime = store.runtime
+        runtime = runtime_of(store)
         if common.embeddings is None and (known := recorded_in(runtime.settings())) and not known.spec:
             runtime.open()  # its model was given as an object, which only that program can check
         else:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_memtools.cli.options import Common
 from langchain_memtools.errors import InvalidInput, NotFound
+from langchain_memtools.store.internals import runtime_of
 
 if TYPE_CHECKING:
     from langchain_memtools.store import MemoryStore, Scope
@@ -31,7 +32,7 @@ def for_reading(common: Common) -> "MemoryStore":
 
     store = opened(common, read_only=True)
     try:
-        store.runtime.settings()
+        runtime_of(store).settings()
     except NotFound:
         store.close()
         where = redacted(url_of(common))
@@ -49,7 +50,7 @@ def for_adding(common: Common, **options: Any) -> "MemoryStore":
     from langchain_memtools.search.embedder import recorded_in
 
     store = opened(common, **options)
-    if common.embeddings is None and recorded_in(store.runtime.settings()) is None:
+    if common.embeddings is None and recorded_in(runtime_of(store).settings()) is None:
         store.close()
         return opened(common, embeddings="local", **options)
     return store

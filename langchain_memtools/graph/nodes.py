@@ -27,6 +27,7 @@ from langchain_memtools.graph.turns import (
 )
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Session
+from langchain_memtools.store.internals import conversation_of, runtime_of
 from langchain_memtools.turns.beginning import is_nested
 from langchain_memtools.turns.identity import current_identity
 from langchain_memtools.turns.recall import InView, Query, Recall, Recaller
@@ -85,7 +86,7 @@ def load_context(store: MemoryStore, strategy: Strategy | None = None) -> Node:
         live = [message for message in own if message.type != "system"]
         inputs = [message for message in live if message.type == "human"]
         yield from _maintain(chosen, session, backlog_only=True)
-        conversation = session.conversation()
+        conversation = conversation_of(session)
         conversation.live = [message for message in inputs if turn["saved"] or message.id in turn["stored"]]
         context = yield from chosen.select(conversation, inputs)
         # A turn's own system messages replace the thread's, or a client that sends one each time would pile them up.
@@ -111,7 +112,7 @@ def recall_memories(
 
     The arguments are as in `MemoryMiddleware`. After `load_context`, it searches this conversation's older turns too.
     """
-    recaller = Recaller(_checked(store).runtime, Recall.of(recall), knowledge, view)
+    recaller = Recaller(runtime_of(_checked(store)), Recall.of(recall), knowledge, view)
 
     def add_recalled(state: NodeState, config: RunnableConfig) -> Steps[Update]:
         # The turn is written back so that LangGraph refuses to run this beside another of the nodes.
@@ -163,7 +164,7 @@ def _checked(store: object) -> MemoryStore:
 
 def _maintain(strategy: Strategy, session: Session, backlog_only: bool) -> Steps[None]:
     try:
-        yield from strategy.maintain(session.conversation(), backlog_only)
+        yield from strategy.maintain(conversation_of(session), backlog_only)
     except Unavailable as error:
         logger.warning("The summary was not brought up to date, and will be tried again: %s", error)
 

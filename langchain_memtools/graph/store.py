@@ -35,6 +35,7 @@ from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Vector
 from langchain_memtools.storage.transaction import Transaction, is_live, read_one
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 
 _Writes = dict[tuple[str, str, str], Body | None]
 _serials = itertools.count()
@@ -91,14 +92,14 @@ class GraphStore(BaseStore):
             elif isinstance(op, ListNamespacesOp):
                 results.append(self._namespaces(op))
             elif isinstance(op, PutOp):
-                self.store.runtime.check_writable()
+                runtime_of(self.store).check_writable()
                 writes[self._owners.for_writing(op.namespace)][place_of(op.namespace, op.key)] = self._body(op)
                 results.append(None)
             else:
                 raise InvalidInput(f"A {type(op).__name__} is not an operation of a store.")
         yield from self._embed([body for some in writes.values() for body in some.values() if body])
         for owner, some in writes.items():
-            self.store.runtime.transact(owner, partial(_write, some))
+            runtime_of(self.store).transact(owner, partial(_write, some))
         return results
 
     def _body(self, op: PutOp) -> Body | None:
@@ -121,7 +122,7 @@ class GraphStore(BaseStore):
     def _embed(self, bodies: list[Body]) -> Steps[None]:
         texts = [texts_of(body) for body in bodies]
         if distinct := list(dict.fromkeys(itertools.chain(*texts))):
-            runtime = self.store.runtime
+            runtime = runtime_of(self.store)
             embedded = yield from runtime.embedder.documents(runtime.settings(), distinct, lasting=False)
             vectors = {text: packed(v) for text, v in zip(distinct, embedded.vectors, strict=True) if v is not None}
             for body, some in zip(bodies, texts, strict=True):
@@ -129,7 +130,7 @@ class GraphStore(BaseStore):
 
     def _get(self, op: GetOp) -> Item | None:
         owner = self._owners.of(op.namespace)
-        record = read_one(self.store.runtime.records, owner, *place_of(op.namespace, op.key))
+        record = read_one(runtime_of(self.store).records, owner, *place_of(op.namespace, op.key))
         if record is None or not is_live(record, time.time()):
             return None
         stored = Stored.of(owner, record)
@@ -138,7 +139,7 @@ class GraphStore(BaseStore):
         return Item(**stored.item_fields())
 
     def _under(self, prefix: Namespace, filter: dict[str, Any] | None = None) -> Listing:
-        tests, runtime = field_tests(plain_json(filter or {}, "filter")), self.store.runtime
+        tests, runtime = field_tests(plain_json(filter or {}, "filter")), runtime_of(self.store)
         owners = self._owners.under(prefix) or {"", *runtime.records.users()} - {spaces.STORE}
         return Listing(runtime, owners, prefix, tests)
 
@@ -158,7 +159,7 @@ class GraphStore(BaseStore):
         ]
 
     def _scores(self, query: str, listing: Listing) -> Steps[Vector | None]:
-        runtime = self.store.runtime
+        runtime = runtime_of(self.store)
         recorded = recorded_in(runtime.settings())
         if (model := runtime.embedder.model_for(recorded)) is None:
             return None
@@ -195,9 +196,9 @@ class GraphStore(BaseStore):
                 if now and _version(Stored.of(item.owner, now).body) == _version(item.body):
                     transaction.put(*now[:3], to_json(item.body), expiry_of(item._replace(record=now)))
 
-        if not self.store.runtime.options.read_only:
+        if not runtime_of(self.store).options.read_only:
             for owner in {item.owner for item in items}:
-                self.store.runtime.transact(owner, work)
+                runtime_of(self.store).transact(owner, work)
 
 
 def _version(body: Body) -> tuple[float, dict[str, Any], float | None]:

@@ -16,6 +16,7 @@ from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Draft
 from langchain_memtools.storage.transaction import Transaction, read_one
 from langchain_memtools.store import MemoryStore, Session
+from langchain_memtools.store.internals import conversation_of, runtime_of, writer_of
 from langchain_memtools.turns import beginning
 from langchain_memtools.turns.keepers import MADE_BY_A_NODE, keyed
 from langchain_memtools.turns.state import TurnState, live_messages
@@ -98,14 +99,14 @@ class Turns:
             self._save_earlier(session, turn, messages, config)
             thread = config.get("configurable", {}).get("thread_id")
             if who.user_id and not previous and beginning.has_checkpointer(config):
-                note_membership(self._store.runtime, to_key(who.user_id), THREADS, to_key(str(thread)))
+                note_membership(runtime_of(self._store), to_key(who.user_id), THREADS, to_key(str(thread)))
         return turn
 
     def _save_earlier(
         self, session: Session, turn: GraphTurn, messages: list[BaseMessage], config: RunnableConfig
     ) -> None:
         start = live_start(messages)
-        conversation = session.conversation()
+        conversation = conversation_of(session)
         stored = stored_count(messages, conversation)
         turn["stored"] = [message.id for message in messages[start:stored] if message.id]
         # What a parent graph's checkpointer kept of messages that have since been deleted must not come back.
@@ -120,13 +121,13 @@ class Turns:
         session = self.session(turn)
         if session is None or not _drafts(session, turn, messages):
             return turn
-        known = messages[: stored_count(messages, session.conversation())]
+        known = messages[: stored_count(messages, conversation_of(session))]
         turn = turn.copy()
         if keyed(known, turn, turn["keeps_calls"], ended=False).keys() - turn["saved"].keys():
             # An agent in the graph has saved these. The rest must follow them, so it is stored as a run of its own.
             turn["id"], turn["saved"], turn["stored"] = secrets.token_hex(9), {}, [m.id for m in known if m.id]
         if drafts := _drafts(session, turn, messages):
-            session.writer.append(turn["id"], drafts, rewrites=bool(turn["saved"]))
+            writer_of(session).append(turn["id"], drafts, rewrites=bool(turn["saved"]))
             turn["saved"] = turn["saved"] | {key: digest(body) for key, body in drafts}
         return turn
 
@@ -137,16 +138,16 @@ class Turns:
             for message in unanswered:
                 transaction.put(spaces.REFUSED, spaces.ALL, digest(message.id), "{}")
 
-        self._store.runtime.transact(to_key(owners["user"] or ""), work)
+        runtime_of(self._store).transact(to_key(owners["user"] or ""), work)
         raise Conflict(beginning.ANOTHER_USERS_THREAD)
 
     def _was_refused(self, owners: GraphTurn, message: BaseMessage) -> bool:
-        records, owner = self._store.runtime.records, to_key(owners["user"] or "")
+        records, owner = runtime_of(self._store).records, to_key(owners["user"] or "")
         return bool(read_one(records, owner, spaces.REFUSED, spaces.ALL, digest(message.id)))
 
 
 def _drafts(session: Session, turn: GraphTurn, messages: Sequence[BaseMessage]) -> list[Draft]:
-    extracts = session.writer.extracts(turn["extract"])
+    extracts = writer_of(session).extracts(turn["extract"])
     named = keyed(messages, turn, turn["keeps_calls"], ended=False)
     bodies = {key: encode(message, extracts) for key, message in named.items()}
     return [Draft(key, body) for key, body in bodies.items() if turn["saved"].get(key) != digest(body)]

@@ -72,7 +72,7 @@ class Jobs:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._handlers = _handlers(runtime)
-        self.worker = Worker(runtime, runtime.options.jobs, self._handlers)
+        self._worker = Worker(runtime, runtime.options.jobs, self._handlers)
 
     def _rows(self, user: str | None) -> list[tuple[Queue, JobRow]]:
         return [
@@ -81,7 +81,7 @@ class Jobs:
             for row in queue.due([*self._handlers], NEVER, EVERY_JOB, user)
         ]
 
-    def discard_all(self, user: str) -> int:
+    def _discard_all(self, user: str) -> int:
         rows = self._rows(user)
         for queue, row in rows:
             discard(queue, row)
@@ -99,7 +99,7 @@ class Jobs:
         self._runtime.open()  # so that a wrong URL is an error now, and not a warning for ever
         stop = stop or threading.Event()
         while not stop.is_set():
-            self.worker.poll(stop)
+            self._worker.poll(stop)
             stop.wait(self._runtime.options.jobs.poll)
 
     def list(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:

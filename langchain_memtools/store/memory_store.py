@@ -89,13 +89,13 @@ class MemoryStore:
         wait = seconds(timeout, "timeout")
         backends = [open_backend(one, schema=schema, read_only=read_only, timeout=wait) for one in urls]
         self.url = redacted(urls[0])
-        self.runtime = Runtime(backends[0], backends[-1], options)
-        self.views = Views(self.runtime)
-        self.jobs = Jobs(self.runtime)
+        self._runtime = Runtime(backends[0], backends[-1], options)
+        self.views = Views(self._runtime)
+        self.jobs = Jobs(self._runtime)
         self.shared = Scope(self, "")
         """Knowledge that belongs to no user."""
         if options.jobs.thread and not read_only:
-            self.runtime.on_use = self.jobs.worker.start
+            self._runtime.on_use = self.jobs._worker.start
 
     def __repr__(self) -> str:
         return f"MemoryStore({self.url!r})"
@@ -113,12 +113,12 @@ class MemoryStore:
 
     def users(self) -> list[str]:
         """Everyone who has a memory or a conversation."""
-        keys = {*self.runtime.records.users(), *self.runtime.sessions.users()} - {"", spaces.STORE}
+        keys = {*self._runtime.records.users(), *self._runtime.sessions.users()} - {"", spaces.STORE}
         return sorted(map(from_key, keys))
 
     def _setup(self) -> Steps[None]:
         """Creates the tables and checks the embedding model now, rather than on first use."""
-        runtime = self.runtime
+        runtime = self._runtime
         runtime.check_writable()
         runtime.open()
         settings = runtime.settings()
@@ -129,8 +129,8 @@ class MemoryStore:
 
     def flush(self, timeout: Duration | None = None) -> None:
         """Runs queued jobs now, and waits for those that others are running. `jobs.list("failed")` shows failures."""
-        if not self.runtime.options.read_only:
-            self.jobs.worker.flush(None if timeout is None else seconds(timeout, "timeout"))
+        if not self._runtime.options.read_only:
+            self.jobs._worker.flush(None if timeout is None else seconds(timeout, "timeout"))
 
     def _reembed(self, embeddings: "Embeddings | str", progress: Callable[[int], None] | None = None) -> Steps[int]:
         """Changes the embedding model in place, and counts the memories done. If cut short, call it again.
@@ -138,12 +138,12 @@ class MemoryStore:
         Until it ends, remembering and searching by meaning raise `Conflict`. Messages follow as background jobs.
         `progress` gets the size of each batch.
         """
-        return (yield from reembed(self.runtime, EmbeddingModel(embeddings), progress))
+        return (yield from reembed(self._runtime, EmbeddingModel(embeddings), progress))
 
     def close(self) -> None:
         """Stops the worker thread and closes the connections. Queued jobs stay stored for the next worker."""
-        self.jobs.worker.stop()
-        self.runtime.close()
+        self.jobs._worker.stop()
+        self._runtime.close()
 
     ausers = threaded(users)
     setup = blocking(_setup)

@@ -121,9 +121,9 @@ def erase(
         counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows())
         runtime.sessions.delete(user, session, ())
     _unlink(runtime, user)
-    counts["jobs"] = jobs.discard_all(user)
+    counts["jobs"] = jobs._discard_all(user)
     runtime.records.erase(user)
-    jobs.discard_all(user)  # any that a job in flight queued meanwhile
+    jobs._discard_all(user)  # any that a job in flight queued meanwhile
     scrub_across_users(runtime, user)
     runtime.indexes.clear(user)
     return counts

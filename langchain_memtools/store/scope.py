@@ -51,19 +51,19 @@ class Scope:
 
     def __init__(self, store: "MemoryStore", key: str) -> None:
         self.store = store
-        self.key = key
-        self._runtime = store.runtime
+        self._key = key
+        self._runtime = store._runtime
 
     def __repr__(self) -> str:
         return f"Scope(user_id={self.user_id!r})"
 
     @property
     def user_id(self) -> str | None:
-        return from_key(self.key) or None
+        return from_key(self._key) or None
 
     @property
     def collections(self) -> Collections:
-        return Collections(self._runtime, self.key)
+        return Collections(self._runtime, self._key)
 
     def _remember(
         self,
@@ -87,13 +87,13 @@ class Scope:
         """
         item = {"text": text, "id": id, "collection": collection, "metadata": metadata, "topics": topics, "kind": kind}
         more = {"session_id": session_id, "ttl": ttl, "source": source, "created_at": created_at}
-        return (yield from writing.remember_many(self._runtime, self.key, [item | more], merge))[0]
+        return (yield from writing.remember_many(self._runtime, self._key, [item | more], merge))[0]
 
     def _remember_many(
         self, items: Iterable[str | Mapping[str, Any]], *, merge: bool = False
     ) -> Steps[builtins.list[Memory]]:
         """Stores all or none. An item is a text, or a dict of `remember`'s arguments, which may bring its `vector`."""
-        return writing.remember_many(self._runtime, self.key, items, merge)
+        return writing.remember_many(self._runtime, self._key, items, merge)
 
     def _recall(
         self,
@@ -121,12 +121,14 @@ class Scope:
             checked_metric(metric),
             mode,
         )
-        found = yield from recall(self._runtime, self.key, search)
-        return [Hit(reading.presented(self._runtime, self.key, one.record, include_sources), *one[1:]) for one in found]
+        found = yield from recall(self._runtime, self._key, search)
+        return [
+            Hit(reading.presented(self._runtime, self._key, one.record, include_sources), *one[1:]) for one in found
+        ]
 
     def get(self, id: Id, collection: str = DEFAULT_COLLECTION, *, include_sources: bool = False) -> Memory:
-        record = reading.require(self._runtime, self.key, *_place(collection, id))
-        return reading.presented(self._runtime, self.key, record, include_sources)
+        record = reading.require(self._runtime, self._key, *_place(collection, id))
+        return reading.presented(self._runtime, self._key, record, include_sources)
 
     def _update(
         self,
@@ -144,20 +146,20 @@ class Scope:
         """Replaces each field that is given, and keeps the old state as a version. `ttl=math.inf` lifts an expiry."""
         given = {"text": text, "metadata": metadata, "topics": topics, "kind": kind, "session_id": session_id}
         edit = Edit.of(given | {"ttl": ttl, "source": source})
-        return (yield from writing.update(self._runtime, self.key, *_place(collection, id), edit))
+        return (yield from writing.update(self._runtime, self._key, *_place(collection, id), edit))
 
     def move(self, id: Id, to: str, collection: str = DEFAULT_COLLECTION) -> Memory:
         """Moves a memory to another collection, with its versions and sources."""
-        return writing.move(self._runtime, self.key, *_place(collection, id), key_of(to, "to"))
+        return writing.move(self._runtime, self._key, *_place(collection, id), key_of(to, "to"))
 
     def forget(self, id: Id, collection: str = DEFAULT_COLLECTION) -> Memory:
         """Deletes a memory, its versions and any view result that drew on it. It does not edit any conversation."""
-        return writing.forget(self._runtime, self.key, *_place(collection, id))
+        return writing.forget(self._runtime, self._key, *_place(collection, id))
 
     def versions(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Memory]:
         """The earlier states of a memory, oldest first."""
-        record = reading.require(self._runtime, self.key, *_place(collection, id))
-        return [memory_of(version) for version in reading.earlier_versions(self._runtime, self.key, record)]
+        record = reading.require(self._runtime, self._key, *_place(collection, id))
+        return [memory_of(version) for version in reading.earlier_versions(self._runtime, self._key, record)]
 
     def _restore(self, id: Id, version: int | None = None, collection: str = DEFAULT_COLLECTION) -> Steps[Memory]:
         """Makes an earlier version current again, by default the last. What it replaces becomes a version in turn."""
@@ -168,7 +170,7 @@ class Scope:
             )
         fields = Edit.of(matching[-1].to_dict()).fields
         edit = Edit({"session_id": None} | fields)
-        return (yield from writing.update(self._runtime, self.key, *_place(collection, id), edit))
+        return (yield from writing.update(self._runtime, self._key, *_place(collection, id), edit))
 
     def sources(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Source]:
         """The messages or documents that a memory came from."""
@@ -187,7 +189,7 @@ class Scope:
         """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold."""
         self._runtime.check_writable()
         least, _ = checked_number(threshold, "threshold"), checked_text(text, "text")
-        found = yield from recall(self._runtime, self.key, _closest(concept, collection, 1, None, metric))
+        found = yield from recall(self._runtime, self._key, _closest(concept, collection, 1, None, metric))
         match = found[0].hit() if found else None
         if match is None or not reaches(match.similarity, least):
             return SimilarUpdate(False, match)
@@ -212,9 +214,9 @@ class Scope:
             self._runtime.check_writable()
         most = None if limit is None else checked_count(limit, "limit")
         search = _closest(concept, collection, None, checked_number(threshold, "threshold"), metric)
-        found = yield from recall(self._runtime, self.key, search)
+        found = yield from recall(self._runtime, self._key, search)
         if not dry_run:
-            found = writing.forget_found(self._runtime, self.key, key_of(collection, "collection"), found, most)
+            found = writing.forget_found(self._runtime, self._key, key_of(collection, "collection"), found, most)
         return [one.hit() for one in found]
 
     def view(
@@ -224,17 +226,17 @@ class Scope:
         view = self.store.views.get(name)
         if view.across_users:
             raise InvalidInput(f"The view {name!r} spans all users, so only store.views.result() gives it.")
-        return read_result(self._runtime, view, self.key, checked_group(view, session_id, collection, kind))
+        return read_result(self._runtime, view, self._key, checked_group(view, session_id, collection, kind))
 
     def session(self, session_id: Id, *, ttl: Duration | None = None) -> Session:
         """A conversation. It exists from its first message. `ttl` stands in for the store's `session_ttl`."""
         lifetime = self._runtime.options.session_ttl if ttl is None else seconds(ttl, "ttl")
-        return Session(Writer(self._runtime, self.key, key_of(session_id, "session_id"), lifetime))
+        return Session(Writer(self._runtime, self._key, key_of(session_id, "session_id"), lifetime))
 
     def sessions(self) -> builtins.list[SessionInfo]:
         """The most recently written first."""
-        states = self._runtime.sessions.all(self.key).items()
-        infos = [SessionInfo.of(self.key, session, state) for session, state in states if is_open(state)]
+        states = self._runtime.sessions.all(self._key).items()
+        infos = [SessionInfo.of(self._key, session, state) for session, state in states if is_open(state)]
         return sorted(infos, key=lambda info: (info.updated_at, info.id), reverse=True)
 
     def _recall_messages(
@@ -251,7 +253,7 @@ class Scope:
         """
         narrowing = Narrowing(None if session_id is None else key_of(session_id, "session_id"))
         count = max(checked_count(k, "k", limits.K), _RERANKED if rerank else 0)
-        hits = yield from recall_messages(self._runtime, self.key, checked_text(query, "query"), count, narrowing)
+        hits = yield from recall_messages(self._runtime, self._key, checked_text(query, "query"), count, narrowing)
         if rerank and hits:
             scores = rerank(query, [str(hit.message.text) for hit in hits])
             hits = [dataclasses.replace(hit, score=float(score)) for hit, score in zip(hits, scores, strict=True)]
@@ -260,11 +262,11 @@ class Scope:
 
     def export(self) -> dict[str, Any]:
         """All of this scope's data, ready for JSON, with `"counts"` of each part."""
-        return personal_data.export(self._runtime, self.key)
+        return personal_data.export(self._runtime, self._key)
 
     def _erase(self, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> Steps[dict[str, int]]:
         """Deletes all of this scope's data, in group conversations and a LangGraph checkpointer too, and counts it."""
-        return personal_data.erase(self._runtime, self.store.jobs, self.key, checkpointer)
+        return personal_data.erase(self._runtime, self.store.jobs, self._key, checkpointer)
 
     def as_vectorstore(self, collection: str = DEFAULT_COLLECTION) -> "VectorStore":
         from langchain_memtools.store.vectorstore import ScopeVectorStore
@@ -292,7 +294,7 @@ class Scope:
         """A page of `limit` memories, by collection and id. Iterating over it gives those of later pages too."""
         selection = Selection.of(collection, filter, topics, kind, session_id)
         size = checked_count(limit, "limit", limits.BATCH)
-        return reading.list_page(self._runtime, self.key, selection, size, include_sources, cursor)
+        return reading.list_page(self._runtime, self._key, selection, size, include_sources, cursor)
 
     remember = blocking(_remember)
     aremember = awaitable(_remember)

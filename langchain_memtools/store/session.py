@@ -62,16 +62,17 @@ class Usage(NamedTuple):
 
 class Session:
     def __init__(self, writer: Writer) -> None:
-        self.writer = writer
+        self._writer = writer
+        self._runtime = writer.runtime
         self.id = from_key(writer.session)
         self.user_id = from_key(writer.user) or None
 
     def __repr__(self) -> str:
         return f"Session({self.id!r}, user_id={self.user_id!r})"
 
-    def conversation(self) -> StoredConversation:
+    def _conversation(self) -> StoredConversation:
         """The conversation as strategies read it."""
-        return StoredConversation(*self.writer[:3])
+        return StoredConversation(*self._writer[:3])
 
     def add_messages(
         self,
@@ -88,48 +89,48 @@ class Session:
         again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
         first call raised `Unavailable`.
         """
-        self.writer.runtime.check_writable()
+        self._runtime.check_writable()
         listed = as_messages(messages)
         if len(listed) > limits.BATCH:
             raise InvalidInput(f"{len(listed):,} messages in one call is over the limit of {limits.BATCH:,}.")
-        extracts = self.writer.extracts(extract)
+        extracts = self._writer.extracts(extract)
         drafts = [Draft(str(place), encode(message, extracts)) for place, message in enumerate(listed)]
         when = None if at is None else timestamp(at, "at")
         by = None if author is None else key_of(author, "author")
         if not drafts:
             return
         if key is not None:
-            self.writer.append(digest(checked_id(key, "key")), drafts, when, by, complete=True)
+            self._writer.append(digest(checked_id(key, "key")), drafts, when, by, complete=True)
         elif all(map(has_chosen_id, listed)):
-            self.writer.append(digest(drafts, when, by), drafts, when, by, complete=True)
+            self._writer.append(digest(drafts, when, by), drafts, when, by, complete=True)
         else:
-            self.writer.append_anew(drafts, when, by)
+            self._writer.append_anew(drafts, when, by)
 
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
         listed = as_messages(messages)
-        new = listed[stored_count(listed, self.conversation()) :]
+        new = listed[stored_count(listed, self._conversation()) :]
         self.add_messages(new, author=author, extract=extract, key=secrets.token_hex(9))
         return len(new)
 
     def transcript(self) -> list[BaseMessage]:
         """Every message, exactly as saved."""
-        return [decode(row.body) for row in self.conversation().rows()][::-1]
+        return [decode(row.body) for row in self._conversation().rows()][::-1]
 
     def events(self) -> list[Event]:
         """The transcript, with each message's author and time."""
-        return [Event.of(row) for row in self.conversation().rows()][::-1]
+        return [Event.of(row) for row in self._conversation().rows()][::-1]
 
     def info(self) -> SessionInfo:
-        state = state_of(*self.writer[:3])
+        state = state_of(*self._writer[:3])
         if state is None:
             raise NotFound(f"There is no conversation {self.id!r}.")
-        return SessionInfo.of(self.writer.user, self.writer.session, state)
+        return SessionInfo.of(self._writer.user, self._writer.session, state)
 
     def _context(self, strategy: Strategy | None = None) -> Steps[list[BaseMessage]]:
         """What a model is sent: always a valid list of messages. The default is `Window()`."""
         chosen = _DEFAULT_WINDOW if strategy is None else checked_strategy(strategy)
-        return (yield from chosen.select(self.conversation())).messages
+        return (yield from chosen.select(self._conversation())).messages
 
     def _usage(self, *strategies: Strategy) -> Steps[list[Usage]]:
         """How much each strategy would send now, by estimated tokens. By default: everything, a window, selective."""
@@ -141,29 +142,29 @@ class Session:
 
     def summary(self) -> str | None:
         """The stored summary of older turns."""
-        stored = self.conversation().summary()
+        stored = self._conversation().summary()
         return stored.text if stored else None
 
     def _summarize(self, strategy: Strategy) -> Steps[str | None]:
         """Brings the summary up to date if it is due, and returns it. The adapters do this after each turn."""
-        self.writer.runtime.check_writable()
-        yield from checked_strategy(strategy).maintain(self.conversation())
+        self._runtime.check_writable()
+        yield from checked_strategy(strategy).maintain(self._conversation())
         return self.summary()
 
     def delete_message(self, message_id: str) -> None:
         """Deletes a message and its search entry. The summary goes too, and is written again when next due."""
-        self.writer.runtime.check_writable()
+        self._runtime.check_writable()
         wanted = checked_id(message_id, "message_id")
         written = to_json(wanted)
-        likely = (row for row in self.conversation().rows() if written in row.body or wanted.endswith(f"-{row.seq}"))
+        likely = (row for row in self._conversation().rows() if written in row.body or wanted.endswith(f"-{row.seq}"))
         seqs = [row.seq for row in likely if public_id(row, decode(row.body)) == wanted]
         if not seqs:
             raise NotFound(f"There is no message {wanted!r} in the conversation {self.id!r}.")
-        self.writer.remove(seqs)
+        self._writer.remove(seqs)
 
     def delete(self) -> None:
         """Deletes the conversation, its summary and its search entries. Memories drawn from it stay."""
-        self.writer.delete()
+        self._writer.delete()
 
     aadd_messages = threaded(add_messages)
     aadd_new = threaded(add_new)

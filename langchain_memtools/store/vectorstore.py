@@ -37,7 +37,7 @@ class ScopeVectorStore(VectorStore):
     def __init__(self, scope: Scope, collection: str = DEFAULT_COLLECTION) -> None:
         self.scope = scope
         self.collection = checked_id(collection, "collection")
-        self._runtime = scope.store.runtime
+        self._runtime = scope._runtime
 
     @property
     def embeddings(self) -> Embeddings | None:
@@ -83,13 +83,13 @@ class ScopeVectorStore(VectorStore):
         self, embedding: list[float], k: int = 4, filter: Metadata | None = None
     ) -> list[Document]:
         search = Search("", Selection.of(self.collection, filter), checked_count(k, "k", limits.K), mode="vector")
-        head, recorded = read_head(self._runtime.records, self.scope.key), recorded_in(self._runtime.settings())
+        head, recorded = read_head(self._runtime.records, self.scope._key), recorded_in(self._runtime.settings())
         if head is None or recorded is None:
             return []
         vector = as_matrix([embedding], 1)[0]
         if len(vector) != recorded.dimensions:
             raise InvalidInput(f"The vector has {len(vector)} dimensions, and this store's have {recorded.dimensions}.")
-        return [document_of(found.hit().memory) for found in find(self._runtime, self.scope.key, head, search, vector)]
+        return [document_of(found.hit().memory) for found in find(self._runtime, self.scope._key, head, search, vector)]
 
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **options: Any
@@ -106,7 +106,7 @@ class ScopeVectorStore(VectorStore):
         if not nearest:
             return []
         documents = {key_of(document.id, "id"): document for document in nearest}
-        records = self._runtime.records.get(self.scope.key, spaces.MEMORY, to_key(self.collection), [*documents], True)
+        records = self._runtime.records.get(self.scope._key, spaces.MEMORY, to_key(self.collection), [*documents], True)
         vectors: list[Any] = [record.vector for record in records]
         chosen = maximal_marginal_relevance(np.array(embedding, np.float32), vectors, lambda_mult, k)
         return [documents[records[place].id] for place in chosen]

@@ -18,6 +18,7 @@ from langchain_memtools.conversations.writing import digest
 from langchain_memtools.steps import Steps, call, done
 from langchain_memtools.storage.contract import Draft
 from langchain_memtools.store import Session
+from langchain_memtools.store.internals import conversation_of, writer_of
 from langchain_memtools.turns.state import TurnState
 
 if TYPE_CHECKING:
@@ -95,14 +96,14 @@ class StoreKeeper(Keeper):
         self._replies: set[str] = set()
 
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
-        return done(self._session.conversation())
+        return done(conversation_of(self._session))
 
     def add_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         self._session.add_messages(messages, author=self.turn["user"] if self._author else None, extract=False)
         return done(None)
 
     def save(self, messages: dict[str, BaseMessage], settled: bool) -> Steps[None]:
-        writer = self._session.writer
+        writer = writer_of(self._session)
         marks = {key: fingerprint(message) for key, message in messages.items()}
         if written := {key: mark for key, mark in marks.items() if self._saved.get(key) != mark}:
             extracts = writer.extracts(self.turn["extract"])
@@ -120,7 +121,7 @@ class StoreKeeper(Keeper):
     def _withdraw(self, messages: dict[str, BaseMessage]) -> None:
         """Deletes a reply that a guardrail has taken out of the state. Calls and results stay: those tools ran."""
         if gone := self._replies - messages.keys():
-            writer = self._session.writer
+            writer = writer_of(self._session)
             seqs = writer.runtime.sessions.seqs(writer.user, writer.session, self.turn["id"])
             writer.remove([seqs[key] for key in gone if key in seqs])
             self._replies -= gone

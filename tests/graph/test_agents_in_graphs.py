@@ -8,6 +8,7 @@ from langgraph.store.memory import InMemoryStore
 from langchain_memtools import Conflict, create_memory_agent
 from langchain_memtools.conversations.reconcile import stored_count
 from langchain_memtools.graph import GraphStore
+from langchain_memtools.store.internals import conversation_of
 from testkit.graphs import speaking, texts
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
@@ -89,7 +90,7 @@ def test_a_thread_is_not_saved_again_when_an_agent_alongside_has_begun_a_turn_in
     chat = store.user("ann").session("s1")
     thread = [HumanMessage("b", id="1"), AIMessage("one", id="2"), AIMessage("two", id="3"), HumanMessage("b", id="4")]
     chat.add_messages([*thread, AIMessage("one", id="5")])
-    assert stored_count(thread, chat.conversation()) == 3
+    assert stored_count(thread, conversation_of(chat)) == 3
 
 
 @pytest.mark.parametrize("own", [None, InMemoryStore()])

@@ -8,6 +8,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from langchain_memtools import Conflict, InvalidInput, ReadOnly, Unavailable
+from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.transfer import export_file, export_lines, import_file, import_lines
 from testkit.embeddings import WordEmbeddings
 from testkit.filled_store import everything, filled_store, open_store
@@ -119,14 +120,14 @@ def test_an_import_that_dies_at_any_append_is_finished_by_the_next(source, monke
     lines, whole = lines_of(source), everything(source)
     for fatal in itertools.count():
         with open_store() as target, monkeypatch.context() as patch:
-            append, calls = target.runtime.sessions.append, itertools.count()
+            append, calls = runtime_of(target).sessions.append, itertools.count()
 
             def dying(*arguments, append=append, calls=calls, fatal=fatal):
                 if next(calls) == fatal:
                     raise Unavailable("gone")
                 append(*arguments)
 
-            patch.setattr(target.runtime.sessions, "append", dying)
+            patch.setattr(runtime_of(target).sessions, "append", dying)
             try:
                 import_lines(target, lines)
                 break

@@ -26,6 +26,7 @@ from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import is_live, read_head, read_one, walk
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 
 Json = dict[str, Any]
 _COUNTED = {"memory": "memories", "conversation": "conversations", "message": "messages", "view": "views"}
@@ -33,7 +34,7 @@ _COUNTED = {"memory": "memories", "conversation": "conversations", "message": "m
 
 def export_lines(store: MemoryStore, user_id: Id | None = None, *, shared: bool = False) -> Iterator[Json]:
     """The lines of an export: of everything, of one user, or with `shared` of what belongs to no user."""
-    runtime = store.runtime
+    runtime = runtime_of(store)
     settings = runtime.settings()
     recorded = recorded_in(settings)
     if recorded and recorded.changing:

@@ -16,6 +16,7 @@ from langchain_memtools.interop.transfer.target import Target
 from langchain_memtools.steps import threaded
 from langchain_memtools.storage.contract import Draft
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 
 
 class _Message(NamedTuple):
@@ -50,7 +51,7 @@ def import_history(
             where = f"Conversation {history.session_id!r} ({len(history.rows)} rows)"
             target.report.unreadable.append(Note(where, str(error)))
         else:
-            writer = Writer(store.runtime, user, session, history.ttl or store.runtime.options.session_ttl)
+            writer = Writer(runtime_of(store), user, session, history.ttl or runtime_of(store).options.session_ttl)
             if messages := _messages(history, target.report):
                 _copy(target, writer, messages)
         progress(done, total)

@@ -9,6 +9,7 @@ from langchain_memtools.memories.forgotten import marks_of
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import Transaction, walk
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 
 FORGOTTEN_SINCE = "it has been forgotten in the store"
 
@@ -16,8 +17,8 @@ FORGOTTEN_SINCE = "it has been forgotten in the store"
 class Target:
     def __init__(self, store: MemoryStore, dry_run: bool) -> None:
         if not dry_run:
-            store.runtime.check_writable()
-        self.runtime = store.runtime
+            runtime_of(store).check_writable()
+        self.runtime = runtime_of(store)
         self.dry_run = dry_run
         self.report = Report(dry_run)
         self._forgotten: dict[str, dict[bytes, float]] = {}

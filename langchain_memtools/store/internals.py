@@ -1,0 +1,25 @@
+"""What the package's own adapters need from behind the public classes. None of it is for users."""
+
+from langchain_memtools.conversations.stored import StoredConversation
+from langchain_memtools.conversations.writing import Writer
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.store.memory_store import MemoryStore
+from langchain_memtools.store.scope import Scope
+from langchain_memtools.store.session import Session
+
+
+def runtime_of(handle: MemoryStore | Scope | Session) -> Runtime:
+    return handle._runtime
+
+
+def user_key_of(scope: Scope) -> str:
+    """The scope's user, as storage names them."""
+    return scope._key
+
+
+def writer_of(session: Session) -> Writer:
+    return session._writer
+
+
+def conversation_of(session: Session) -> StoredConversation:
+    return session._conversation()
