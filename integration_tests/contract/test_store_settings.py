@@ -122,12 +122,12 @@ def test_a_newer_format_is_refused_untouched(ann, open_store, store_url):
     ann.remember("tea")
     if store_url.startswith("redis"):
         with redis_at(store_url) as client:
-            client.set("memtools:format", 2)
+            client.set("memtools:format", 99)
     else:
-        run_sql(store_url, "UPDATE memtools_meta SET value = '2' WHERE name = 'format'")
+        run_sql(store_url, "UPDATE memtools_meta SET value = '99' WHERE name = 'format'")
     before, user = everything_in(store_url), open_store().user("ann")
     for attempt in (user.recall, user.remember, user.session("s").add_messages):
-        with pytest.raises(Conflict, match=r"format version 2.*Upgrade"):
+        with pytest.raises(Conflict, match=r"format version 99.*Upgrade"):
             attempt("tea")
     assert everything_in(store_url) == before
 

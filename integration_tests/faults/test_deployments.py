@@ -15,7 +15,7 @@ import pytest
 
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
-from langchain_memtools.storage.sql.schema import postgres_setup_sql
+from langchain_memtools.storage.sql.migrations import postgres_setup_sql
 from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import WordEmbeddings
 from testkit.process import wait_until
@@ -91,15 +91,12 @@ def test_any_schema_name_is_only_a_name(postgres_url):
 
 
 def test_tables_can_be_partitioned_by_user(postgres_url):
-    statements = []
-    for statement in postgres_setup_sql().split(";\n"):
-        if table := re.match(r"CREATE TABLE IF NOT EXISTS \"(memtools_(?!meta)\w+)", statement):
-            statements.append(f"{statement.partition(' WITH (')[0]} PARTITION BY HASH (user_id)")
-            part = "CREATE TABLE {0}_{1} PARTITION OF {0} FOR VALUES WITH (MODULUS 4, REMAINDER {1})"
-            statements += [part.format(table[1], number) for number in range(4)]
-        elif statement:
-            statements.append(statement)
-    run_sql(postgres_url, *statements)
+    def partitioned(table):
+        part = "CREATE TABLE {0}_{1} PARTITION OF {0} FOR VALUES WITH (MODULUS 4, REMAINDER {1});"
+        parts = "".join(part.format(table[1], number) for number in range(4))
+        return f'CREATE TABLE "{table[1]}" {table[2]} PARTITION BY HASH (user_id); {parts}'
+
+    run_sql(postgres_url, re.sub(r'CREATE TABLE "(\w+)" ([^;]+?)( WITH [^;]+)?;', partitioned, postgres_setup_sql()))
     use_everything(postgres_url)
     assert run_sql(postgres_url, "SELECT count(*) FROM pg_partitioned_table") == [(5,)]
 

@@ -1,37 +1,24 @@
 """Every release must open a store of format version 1 whole, and go on from it."""
 
 import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from integration_tests.contract.support import everything_in, ids, redis_at, run_sql, texts
+from integration_tests.contract.support import everything_in, ids, texts
 from integration_tests.formats.make_fixtures import NOW, TURN, USERS, open_store
+from integration_tests.formats.released import FOLDER, backend_of, load_format_1
 from langchain_memtools.graph import GraphStore
-
-FOLDER = Path(__file__).parent / "v1"
 
 
 @pytest.fixture
 def backend(url):
-    return url.partition(":")[0].removesuffix("ql")
+    return backend_of(url)
 
 
 @pytest.fixture
-def store(url, backend, monkeypatch):
+def store(url, monkeypatch):
     monkeypatch.setattr("time.time", lambda: NOW + 1)
-    dump = (FOLDER / f"{backend}.{'jsonl' if backend == 'redis' else 'sql'}").read_text(encoding="utf-8")
-    if backend == "sqlite":
-        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as db:
-            db.executescript(dump)
-    elif backend == "postgres":
-        run_sql(url, dump)
-    else:
-        with redis_at(url) as client:
-            for command, *arguments in map(json.loads, dump.splitlines()):
-                client.execute_command(command, *(str(argument).encode("latin-1") for argument in arguments))
+    load_format_1(url)
     with open_store(url) as store:
         yield store
 

@@ -22,7 +22,7 @@ def setup(
     """Create a store, or print the SQL that does."""
     keywords_only = common.embeddings == stores.KEYWORDS_ONLY
     if sql:
-        from langchain_memtools.storage.sql.schema import postgres_setup_sql
+        from langchain_memtools.storage.sql.migrations import postgres_setup_sql
 
         statements = postgres_setup_sql(common.schema, vectors=not keywords_only)
         output.show_result(common.json, {"sql": statements}, statements.rstrip())

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # In this space a vector's direction is kept to three digits, in half the bytes, and its length is not kept.
 HALF_PRECISION = "message"
 
@@ -204,7 +204,7 @@ class Sessions(Protocol):
 
 class Connection(Protocol):
     def ready(self) -> None:
-        """Checks the stored format, and creates what is missing."""
+        """Checks the stored format, and runs the migrations that the store lacks."""
 
     def close(self) -> None: ...
 

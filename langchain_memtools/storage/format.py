@@ -4,8 +4,13 @@ from langchain_memtools.errors import Conflict
 from langchain_memtools.storage.contract import FORMAT_VERSION
 
 
-def check_format(stored: int, where: str) -> None:
-    if stored > FORMAT_VERSION:
+def check_format(stored: str, where: str) -> None:
+    if not stored.isdecimal() or int(stored) < 1:
+        raise Conflict(
+            f"The store at {where} is marked as format version {stored!r}, which no release of langchain-memtools "
+            "has written. It was left as it is."
+        )
+    if int(stored) > FORMAT_VERSION:
         raise Conflict(
             f"The store at {where} has format version {stored}, and this release of langchain-memtools reads up to "
             f"version {FORMAT_VERSION}. Upgrade with: pip install --upgrade langchain-memtools"

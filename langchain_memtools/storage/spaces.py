@@ -23,6 +23,7 @@ STORE = "\x01store"
 # The collection of records that need none.
 ALL = "-"
 
+UPGRADE_JOB = "upgrade"  # of STORE: rewrites what an earlier format left, after a migration
 INDEX_JOB = "index"
 REINDEX_JOB = "reindex"
 TIDY_JOB = "tidy"

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from langchain_memtools import JobOptions, Window
 from langchain_memtools.cli import app
 from langchain_memtools.n8n import port
-from langchain_memtools.storage.sql.schema import postgres_setup_sql
+from langchain_memtools.storage.sql.migrations import postgres_setup_sql
 from testkit.filled_store import everything, filled_store, open_store
 from testkit.models import ScriptedModel, calls
 from testkit.provider_rules import HttpError

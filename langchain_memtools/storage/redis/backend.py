@@ -1,9 +1,8 @@
 """Puts the Redis back end together."""
 
-from langchain_memtools.storage.contract import FORMAT_VERSION, Backend
-from langchain_memtools.storage.format import check_format
+from langchain_memtools.storage.contract import Backend
 from langchain_memtools.storage.redis.client import RedisClient
-from langchain_memtools.storage.redis.keys import FORMAT_KEY
+from langchain_memtools.storage.redis.migrations import migrate
 from langchain_memtools.storage.redis.queue import RedisQueue
 from langchain_memtools.storage.redis.records import RedisRecords
 from langchain_memtools.storage.redis.sessions import RedisSessions
@@ -15,11 +14,7 @@ class RedisConnection:
         self._read_only = read_only
 
     def ready(self) -> None:
-        stored = self._client.run(lambda redis: redis.get(FORMAT_KEY))
-        if stored is not None:
-            check_format(int(stored), self._client.where)
-        elif not self._read_only:
-            self._client.run(lambda redis: redis.set(FORMAT_KEY, FORMAT_VERSION, nx=True))
+        migrate(self._client, self._read_only)
 
     def close(self) -> None:
         self._client.close()

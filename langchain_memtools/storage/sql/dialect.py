@@ -1,6 +1,7 @@
 """The words in which SQLite and Postgres differ, and the names of the tables."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 TABLES = ("meta", "heads", "records", "sessions", "messages", "jobs")
 
@@ -11,9 +12,11 @@ def quote(name: str) -> str:
 
 @dataclass(frozen=True)
 class Dialect:
+    name: Literal["sqlite", "postgres"]
     key: str  # the type of text that sorts by its bytes
     blob: str
     least: str
+    character: str  # the function that gives the character of a code point
     one_of_text: str  # templates that test a column against a JSON array in parameter {0}
     one_of_integers: str
     records_options: str
@@ -26,14 +29,16 @@ class Dialect:
 
 def sqlite_dialect() -> Dialect:
     one_of = "IN (SELECT value FROM json_each({0}))"
-    return Dialect("text", "blob", "min", one_of, one_of, "")
+    return Dialect("sqlite", "text", "blob", "min", "char", one_of, one_of, "")
 
 
 def postgres_dialect(schema: str | None) -> Dialect:
     return Dialect(
+        name="postgres",
         key='text COLLATE "C"',
         blob="bytea",
         least="least",
+        character="chr",
         one_of_text="= ANY(ARRAY(SELECT json_array_elements_text({0}::json)))",
         one_of_integers="= ANY(ARRAY(SELECT json_array_elements_text({0}::json)::bigint))",
         # Keeps a vector of up to about 1,900 dimensions in its row, where a scan reads it several times faster.

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.storage.contract import HALF_PRECISION, Metric, Record, Revs, Scanned, Vector
-from langchain_memtools.storage.sql.database import Executor, Link, Row
+from langchain_memtools.storage.sql.database import Executor, Row
 from langchain_memtools.storage.sql.dialect import Dialect
+from langchain_memtools.storage.sql.migrations import change_schema
 from langchain_memtools.storage.sql.postgres_database import PostgresDatabase
-from langchain_memtools.storage.sql.postgres_setup import change_schema
 from langchain_memtools.storage.sql.records import SqlReader
 from langchain_memtools.storage.sql.schema import add_vectors_statement
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
@@ -77,7 +77,7 @@ class PgVector:
         return bool(db.rows(sql, (self._records,)))
 
     def enable(self) -> None:
-        def add_column(link: Link) -> None:
+        def add_column(link: Executor) -> None:
             if not self._find_extension(link):
                 if not link.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
                     raise Unavailable(

@@ -8,6 +8,15 @@ from langchain_memtools.storage.sql.database import Executor
 from langchain_memtools.storage.sql.dialect import Dialect
 
 
+def enqueue_statement(dialect: Dialect, source: str) -> str:
+    """Queues the (user, kind, key, due_at) rows of `source`."""
+    return (
+        f"INSERT INTO {dialect.table('jobs')} AS job (user_id, kind, key, due_at) {source} "
+        "ON CONFLICT (user_id, kind, key) "
+        f"DO UPDATE SET version = job.version + 1, due_at = {dialect.least}(job.due_at, excluded.due_at)"
+    )
+
+
 class SqlQueue:
     def __init__(self, db: Executor, dialect: Dialect) -> None:
         self._db = db
@@ -16,11 +25,7 @@ class SqlQueue:
         self._select = f"SELECT user_id, kind, key, due_at, version, state FROM {self._jobs}"
 
     def insert_statement(self, source: str) -> str:
-        """Queues the (user, kind, key, due_at) rows of `source`."""
-        return (
-            f"INSERT INTO {self._jobs} AS job (user_id, kind, key, due_at) {source} ON CONFLICT (user_id, kind, key) "
-            f"DO UPDATE SET version = job.version + 1, due_at = {self._dialect.least}(job.due_at, excluded.due_at)"
-        )
+        return enqueue_statement(self._dialect, source)
 
     def add(self, link: Executor, user: str, jobs: Sequence[JobRequest]) -> None:
         for job in sorted(jobs):  # one order everywhere, so that two writers cannot deadlock

@@ -1,43 +1,67 @@
-"""The tables of format version 1. Each leads with the user, so it can be partitioned by user."""
+"""The tables, as the migrations that make them. Each table leads with the user, so it can be partitioned by user.
 
-from langchain_memtools.storage.contract import FORMAT_VERSION
-from langchain_memtools.storage.sql.dialect import TABLES, Dialect, postgres_dialect, quote
+To change the schema, append to `MIGRATIONS`; a released migration is never edited. A migration runs in one
+transaction while programs wait to start, so it must be quick. It leaves any rewriting of rows to the upgrade job.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.sql.dialect import TABLES, Dialect
+from langchain_memtools.storage.sql.queue import enqueue_statement
 
 
-def create_statements(dialect: Dialect) -> list[str]:
+class SqlMigration(NamedTuple):
+    format: int  # releases that know only earlier formats refuse the store from here on
+    statements: Callable[[Dialect], list[str]]
+
+
+def _create_tables(dialect: Dialect) -> list[str]:
     key = f"{dialect.key} NOT NULL"
-    meta, heads, records, sessions, messages, jobs = map(dialect.table, TABLES)
+    heads, records, sessions, messages, jobs = map(dialect.table, TABLES[1:])
     # The indexes on rev, turn_id and due_at are partial on a condition that always holds. Only the statements that
     # repeat it can use them, so a planner without statistics never walks one of them in place of the primary key.
     return [
-        f"CREATE TABLE IF NOT EXISTS {meta} (name text PRIMARY KEY, value text NOT NULL)",
-        f"CREATE TABLE IF NOT EXISTS {heads} (user_id {key} PRIMARY KEY, head text)",
-        f"""CREATE TABLE IF NOT EXISTS {records} (
+        f"CREATE TABLE {heads} (user_id {key} PRIMARY KEY, head text)",
+        f"""CREATE TABLE {records} (
     user_id {key}, space {key}, collection {key}, id {key},
     rev bigint NOT NULL, expires_at double precision, terms {dialect.blob} NOT NULL, body text NOT NULL,
     PRIMARY KEY (user_id, space, collection, id)){dialect.records_options}""",
-        f"CREATE INDEX IF NOT EXISTS memtools_records_by_rev ON {records} (user_id, space, rev) WHERE rev <> 0",
-        f"CREATE INDEX IF NOT EXISTS memtools_records_by_expiry ON {records} (user_id, expires_at)"
-        " WHERE expires_at IS NOT NULL",
-        f"""CREATE TABLE IF NOT EXISTS {sessions} (
+        f"CREATE INDEX memtools_records_by_rev ON {records} (user_id, space, rev) WHERE rev <> 0",
+        f"CREATE INDEX memtools_records_by_expiry ON {records} (user_id, expires_at) WHERE expires_at IS NOT NULL",
+        f"""CREATE TABLE {sessions} (
     user_id {key}, session_id {key}, epoch text NOT NULL,
     last_seq bigint NOT NULL, user_messages bigint NOT NULL, edits bigint NOT NULL DEFAULT 0,
     created_at double precision NOT NULL, updated_at double precision NOT NULL, expires_at double precision,
     summary text,
     PRIMARY KEY (user_id, session_id))""",
-        f"""CREATE TABLE IF NOT EXISTS {messages} (
+        f"""CREATE TABLE {messages} (
     user_id {key}, session_id {key}, seq bigint NOT NULL, turn bigint NOT NULL,
     turn_id {key}, key {key}, at double precision NOT NULL, author text, body text NOT NULL,
     PRIMARY KEY (user_id, session_id, seq))""",
-        f"CREATE UNIQUE INDEX IF NOT EXISTS memtools_messages_by_turn ON {messages}"
+        f"CREATE UNIQUE INDEX memtools_messages_by_turn ON {messages}"
         " (user_id, session_id, turn_id, key) WHERE turn_id <> ''",
-        f"""CREATE TABLE IF NOT EXISTS {jobs} (
+        f"""CREATE TABLE {jobs} (
     user_id {key}, kind {key}, key {key},
     due_at double precision NOT NULL, version bigint NOT NULL DEFAULT 1, state text NOT NULL DEFAULT '',
     PRIMARY KEY (user_id, kind, key))""",
-        f"CREATE INDEX IF NOT EXISTS memtools_jobs_by_due ON {jobs} (kind, due_at) WHERE due_at < 1e300",
-        f"INSERT INTO {meta} VALUES ('format', '{FORMAT_VERSION}') ON CONFLICT DO NOTHING",
+        f"CREATE INDEX memtools_jobs_by_due ON {jobs} (kind, due_at) WHERE due_at < 1e300",
+        *([f"ALTER TABLE {records} ADD COLUMN embedding blob"] if dialect.name == "sqlite" else []),
     ]
+
+
+def _queue_upgrade(dialect: Dialect) -> list[str]:
+    """Queues the upgrade job, if the store holds anything."""
+    used = " OR ".join(f"EXISTS (SELECT 1 FROM {dialect.table(name)})" for name in ("heads", "sessions"))
+    store = f"{dialect.character}({ord(spaces.STORE[0])}) || '{spaces.STORE[1:]}'"  # printable, for `setup --sql`
+    return [enqueue_statement(dialect, f"SELECT {store}, '{spaces.UPGRADE_JOB}', '', 0 WHERE {used}")]
+
+
+MIGRATIONS = [
+    SqlMigration(1, _create_tables),
+    SqlMigration(2, _queue_upgrade),
+]
 
 
 def add_vectors_statement(dialect: Dialect, extension_schema: str | None = None) -> str:
@@ -47,13 +71,3 @@ def add_vectors_statement(dialect: Dialect, extension_schema: str | None = None)
         f"ALTER TABLE {dialect.table('records')} ADD COLUMN IF NOT EXISTS embedding {home}vector, "
         f"ADD COLUMN IF NOT EXISTS half_embedding {home}halfvec"
     )
-
-
-def postgres_setup_sql(schema: str | None = None, vectors: bool = True) -> str:
-    """What an administrator runs when the program's own role may only read and write rows."""
-    dialect = postgres_dialect(schema)
-    statements = [f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}"] if schema else []
-    statements += create_statements(dialect)
-    if vectors:
-        statements += ["CREATE EXTENSION IF NOT EXISTS vector", add_vectors_statement(dialect)]
-    return "".join(f"{statement};\n" for statement in statements)

@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.contract import Backend, Vector
-from langchain_memtools.storage.format import check_format
 from langchain_memtools.storage.sql.database import Database, Link, Row
 from langchain_memtools.storage.sql.dialect import sqlite_dialect
+from langchain_memtools.storage.sql.migrations import migrate, next_migration
 from langchain_memtools.storage.sql.queue import SqlQueue
 from langchain_memtools.storage.sql.records import SqlRecords
-from langchain_memtools.storage.sql.schema import create_statements
 from langchain_memtools.storage.sql.sqlite_sessions import SqliteSessions
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
 
@@ -93,19 +92,9 @@ class SqliteDatabase(Database):
         link.rollback()
 
     def ready(self) -> None:
-        stored = self._stored_format(self)
-        if stored is None:
-            if self._read_only:
-                raise NotFound(f"{self.where} holds no store, and read_only=True does not create one.")
+        if not self._read_only and next_migration(self, _DIALECT, self.where) == 1:
             self.using(self._switch_to_wal)
-            stored = self.transaction(self._create)
-        check_format(stored, self.where)
-
-    @staticmethod
-    def _stored_format(db: Database | Link) -> int | None:
-        if not db.rows("SELECT 1 FROM sqlite_master WHERE name = 'memtools_meta'"):
-            return None
-        return int(db.rows("SELECT value FROM memtools_meta WHERE name = 'format'")[0][0])
+        migrate(self, _DIALECT, self._read_only)
 
     def _switch_to_wal(self, link: Link) -> None:
         # This pragma ignores the busy timeout when several processes make the switch at once.
@@ -118,13 +107,6 @@ class SqliteDatabase(Database):
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-
-    def _create(self, link: Link) -> int:
-        if self._stored_format(link) is None:
-            for statement in create_statements(_DIALECT):
-                link.rows(statement)
-            link.rows(f"ALTER TABLE {_DIALECT.table('records')} ADD COLUMN embedding blob")
-        return self._stored_format(link) or 0
 
     def before_fork(self) -> None:
         # A child that inherits an open connection believes that it holds the parent's file locks.
