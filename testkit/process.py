@@ -30,11 +30,11 @@ def free_port() -> int:
             return port
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
+    deadline = time.monotonic() + patience
     while not condition():
         if time.monotonic() > deadline:
-            raise TimeoutError(f"Waited {PATIENCE} s for {what}.")
+            raise TimeoutError(f"Waited {patience} s for {what}.")
         time.sleep(0.01)
 
 
@@ -44,6 +44,7 @@ class Server:
     ready_line: str
     stop_signal = signal.SIGTERM
     refuses_root = False
+    patience = PATIENCE
 
     def __init__(self) -> None:
         self.port = free_port()
@@ -81,7 +82,7 @@ class Server:
                 raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()}")
             return self.ready_line in log.read_text()
 
-        wait_until(ready, f"{type(self).__name__} to start")
+        wait_until(ready, f"{type(self).__name__} to start", self.patience)
 
     def stop(self) -> None:
         """Shuts down cleanly, closing every client's connection."""
@@ -117,10 +118,13 @@ class Server:
     def _command(self) -> list[str | Path]:
         raise NotImplementedError
 
-    def _spawn(self, command: list[str | Path], stdout: Any) -> subprocess.Popen[bytes]:
+    def _spawn(
+        self, command: list[str | Path], stdout: Any, env: dict[str, str] | None = None
+    ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
             cwd=self.directory,
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=subprocess.STDOUT,
