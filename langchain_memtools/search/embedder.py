@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_memtools.checks import to_json
 from langchain_memtools.errors import Conflict, MemtoolsError
+from langchain_memtools.search.calibration import REFERENCE, Scale, measure
 from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 
+_SCALE = "scale"
 _REMEDY = "Open it with that model, or change models with store.reembed(new_embeddings) or `memtools reembed`."
 _UNFINISHED = "A change of embedding model is under way or was cut short. Wait, or run reembed again to finish it."
 
@@ -70,6 +72,7 @@ class Embedder:
         self.given = None if given is None else EmbeddingModel(given)
         self._adopted: EmbeddingModel | None = None
         self._agreed: tuple[Recorded, EmbeddingModel] | None = None
+        self._scale: tuple[str, Scale] | None = None  # with the tag of the model that it is for
         self._enabled = False
 
     def switch_to(self, model: EmbeddingModel) -> None:
@@ -131,6 +134,25 @@ class Embedder:
         vector = yield from agreed[1].query(text)
         _check_width(agreed[0], len(vector))
         return vector
+
+    def scale(self) -> Steps[Scale]:
+        """What similarities mean under the store's model. The first process to ask measures it and records it."""
+        if self._scale and self._agreed and self._scale[0] == self._agreed[0].tag:
+            return self._scale[1]
+        settings = self._storage.settings()
+        recorded = recorded_in(settings)
+        model = self.model_for(recorded)
+        if not (recorded and model):
+            return REFERENCE
+        known = (self._scale, settings.get(EMBEDDING, {}).get(_SCALE))
+        scale = next((values for tag, values in filter(None, known) if tag == recorded.tag), None)
+        if scale is None:
+            scale = yield from measure(model)
+            if not self._storage.read_only:
+                body = to_json([recorded.tag, scale])
+                self._storage.transact(spaces.STORE, lambda tx: tx.put(spaces.SETTING, EMBEDDING, _SCALE, body))
+        self._scale = recorded.tag, Scale(*scale)
+        return self._scale[1]
 
     def documents(
         self, settings: Values, texts: Sequence[str], ready: Sequence[Any] = (), *, lasting: bool = True

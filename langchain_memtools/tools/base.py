@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, ValidationError
 
@@ -24,6 +25,13 @@ Reply = tuple[str, Any]
 
 def _invalid_arguments(error: ValidationError) -> str:
     return f"Nothing was done. Correct the arguments and call again. {explain(error)}"
+
+
+def _kept_from_recall(result: Any) -> Any:
+    """A result quotes what is stored. If it were indexed, that would be recalled twice, and after it is forgotten."""
+    if isinstance(result, ToolMessage):
+        result.response_metadata["memtools_recall"] = False
+    return result
 
 
 class MemoryTool(UserSettings, BaseTool):
@@ -52,6 +60,12 @@ class MemoryTool(UserSettings, BaseTool):
 
     @abstractmethod
     def _answer(self, *args: Any, **kwargs: Any) -> Steps[Reply]: ...
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        return _kept_from_recall(super().run(*args, **kwargs))
+
+    async def arun(self, *args: Any, **kwargs: Any) -> Any:
+        return _kept_from_recall(await super().arun(*args, **kwargs))
 
     def _run(self, *args: Any, **kwargs: Any) -> Reply:
         return run(self._reported(self._answer(*args, **kwargs)))
