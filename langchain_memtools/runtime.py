@@ -11,10 +11,13 @@ from langchain_memtools.search.cache import IndexCache
 from langchain_memtools.search.embedder import Embedder
 from langchain_memtools.storage.contract import Backend
 from langchain_memtools.storage.handle import Storage
+from langchain_memtools.threads import Threads
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
+
+_THREADS = 16  # they mostly wait for the database, so there are more of them than cores
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Options:
     session_ttl: float | None
     read_only: bool
     cache_bytes: int
+    timeout: float
     jobs: JobOptions
 
 
@@ -34,6 +38,7 @@ class Runtime(Storage):
     def __init__(self, main: Backend, conversations: Backend, options: Options) -> None:
         super().__init__(main, conversations, options.read_only)
         self.options = options
+        self.threads = Threads(_THREADS, options.timeout)
         self.indexes = IndexCache(options.cache_bytes)
         self.embedder = Embedder(self, options.embeddings)
         self.unconfirmed: dict[int, str] = {}  # the turn id of each batch of messages whose save went unanswered
@@ -46,4 +51,5 @@ class Runtime(Storage):
 
     def close(self) -> None:
         super().close()
+        self.threads.close()
         self.indexes.clear()

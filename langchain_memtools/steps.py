@@ -8,7 +8,9 @@ embedding model, another library's store), it is a generator that yields that ca
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar, cast
+
+from langchain_memtools.threads import Threads
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,6 +19,10 @@ T = TypeVar("T")
 class Call(NamedTuple):
     blocking: Callable[[], Any]
     awaitable: Callable[[], Awaitable[Any]]
+
+
+class HasThreads(Protocol):
+    threads: Threads
 
 
 class _Finished(NamedTuple):
@@ -56,16 +62,17 @@ def run(steps: Steps[T]) -> T:
     return cast(T, step.value)
 
 
-async def arun(steps: Steps[T]) -> T:
-    # On cancellation the stretch under way still ends in its thread, so a write is whole or absent.
-    step = await asyncio.to_thread(_advance, steps.send, None)
+async def arun(steps: Steps[T], runtime: HasThreads | None = None) -> T:
+    """Pass the store's runtime. Only logic that works on no store of ours falls back on the loop's threads."""
+    in_thread: Callable[..., Awaitable[Call | _Finished]] = runtime.threads.run if runtime else asyncio.to_thread
+    step = await in_thread(_advance, steps.send, None)
     while isinstance(step, Call):
         try:
             result = await step.awaitable()
         except Exception as error:
-            step = await asyncio.to_thread(_advance, steps.throw, error)
+            step = await in_thread(_advance, steps.throw, error)
         else:
-            step = await asyncio.to_thread(_advance, steps.send, result)
+            step = await in_thread(_advance, steps.send, result)
     return cast(T, step.value)
 
 

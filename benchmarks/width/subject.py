@@ -72,5 +72,5 @@ class Subject:
     def filled(self, scope: Scope) -> Scope:
         scope.remember_many(self.items())
         scope.session(USER).add_messages(self.messages())
-        scope.store.flush()
+        self.store.flush()
         return scope

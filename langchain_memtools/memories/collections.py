@@ -9,10 +9,10 @@ from langchain_memtools.checks import from_key, key_of, to_datetime, to_json
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound
 from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.steps import threaded
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
+from langchain_memtools.twins import CollectionsTwins, twinned
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ def _children(transaction: Transaction, key: str) -> dict[str, dict[str, Any]]:
     return {child: body for child, body in bodies.items() if body.get("parent") == key}
 
 
-class Collections:
+class Collections(CollectionsTwins):
     """A collection is also made by the first memory saved to it. A parent only groups: a search does not descend."""
 
     def __init__(self, runtime: Runtime, user: str) -> None:
@@ -57,7 +57,9 @@ class Collections:
         parent, owner = from_key(body.get("parent") or "") or None, from_key(self._user) or None
         return Collection(from_key(key), parent, body.get("archived", False), owner, to_datetime(body["created_at"]))
 
+    @twinned
     def create(self, name: str, parent: str | None = None) -> Collection:
+        """Makes an empty collection. A name that is taken is a `Conflict`."""
         key, parent_key = key_of(name, "name"), None if parent is None else key_of(parent, "parent")
 
         def work(transaction: Transaction) -> Collection:
@@ -70,12 +72,15 @@ class Collections:
 
         return self._runtime.transact(self._user, work)
 
+    @twinned
     def get(self, name: str) -> Collection:
+        """The collection of this name. Raises `NotFound` if there is none."""
         key = key_of(name, "name")
         return self._public(
             key, _found(read_one(self._runtime.records, self._user, spaces.COLLECTION, spaces.ALL, key), key)
         )
 
+    @twinned
     def update(self, name: str, /, *, rename: str | None = None, archive: bool | None = None) -> Collection:
         """Renames a collection, memories and all, or archives it. Archiving cannot be undone."""
         key = key_of(name, "name")
@@ -100,6 +105,7 @@ class Collections:
 
         return change_memories(self._runtime, self._user, work)
 
+    @twinned
     def delete(self, name: str) -> None:
         """Deletes an empty collection. One with memories or children is a Conflict."""
         key = key_of(name, "name")
@@ -114,12 +120,8 @@ class Collections:
 
         self._runtime.transact(self._user, work)
 
+    @twinned
     def list(self) -> list[Collection]:
+        """Every collection, archived or not."""
         records = walk(self._runtime.records, self._user, spaces.COLLECTION)
         return [self._public(record.id, json.loads(record.body)) for record in records]
-
-    acreate = threaded(create)
-    aget = threaded(get)
-    aupdate = threaded(update)
-    adelete = threaded(delete)
-    alist = threaded(list)

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import dataclasses
+import functools
 import itertools
 import json
 import time
@@ -16,10 +17,10 @@ from langchain_memtools.memories.changes import missing, version_ids
 from langchain_memtools.memories.model import Memory, Source, StoredSource, body_of, memory_of
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.steps import threaded
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.transaction import is_live, read_one, walk
+from langchain_memtools.threads import Threads
 
 
 def require(runtime: Runtime, user: str, collection: str, id: str) -> Record:
@@ -78,6 +79,7 @@ class Page:
     cursor: str | None
     """Pass it to `list` for the next page. None on the last."""
     _fetch: Callable[[str], "Page"] = dataclasses.field(repr=False, compare=False)
+    _threads: Threads = dataclasses.field(repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -96,7 +98,7 @@ class Page:
                 yield memory
             if not page.cursor:
                 return
-            page = await threaded(page._fetch)(page.cursor)
+            page = await self._threads.run(page._fetch, page.cursor)
 
 
 def list_page(
@@ -108,7 +110,8 @@ def list_page(
     if len(records) > limit:
         next_cursor = base64.urlsafe_b64encode(json.dumps(records[limit - 1][1:3]).encode()).decode()
     memories = [presented(runtime, user, record, include_sources) for record in records[:limit]]
-    return Page(memories, next_cursor, lambda at: list_page(runtime, user, selection, limit, include_sources, at))
+    fetch = functools.partial(list_page, runtime, user, selection, limit, include_sources)
+    return Page(memories, next_cursor, fetch, runtime.threads)
 
 
 def _position(cursor: str) -> tuple[str, str]:

@@ -19,9 +19,9 @@ from langchain_memtools.memories.views.upkeep import scrub
 from langchain_memtools.memories.writing import sweep_expired
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.large import build_vector_index
-from langchain_memtools.steps import threaded
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
+from langchain_memtools.twins import JobsTwins, twinned
 
 
 def _handlers(runtime: Runtime) -> dict[str, Handler]:
@@ -68,7 +68,9 @@ def _public(row: JobRow) -> Job:
     )
 
 
-class Jobs:
+class Jobs(JobsTwins):
+    """The queue of background jobs: indexing, extraction, views and expiry."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._handlers = _handlers(runtime)
@@ -87,6 +89,7 @@ class Jobs:
             discard(queue, row)
         return len(rows)
 
+    @twinned
     def retry(self, user_id: Id | None = None) -> int:
         """Queues failed jobs again, and counts them."""
         self._runtime.check_writable()
@@ -102,6 +105,7 @@ class Jobs:
             self._worker.poll(stop)
             stop.wait(self._runtime.options.jobs.poll)
 
+    @twinned
     def list(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:
         """The jobs that are not done. Timers for expiry are left out until they are due or have failed."""
         if status not in (None, *get_args(JobStatus)):
@@ -113,6 +117,3 @@ class Jobs:
             if not self._handlers[row.kind].timer or row.due_at <= time.time() or state_of(row).attempts
         ]
         return [job for job in map(_public, shown) if status in (None, job.status)]
-
-    aretry = threaded(retry)
-    alist = threaded(list)

@@ -14,12 +14,14 @@ from langchain_memtools.memories.views.registry import Views
 from langchain_memtools.runtime import Options, Runtime
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
-from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage import open_backend, spaces
 from langchain_memtools.storage.urls import kind_of, redacted
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
+from langchain_memtools.threads import in_own_thread
+from langchain_memtools.twins import MemoryStoreTwins, twinned
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 Url = str | os.PathLike[str]
 
 
-class MemoryStore:
+class MemoryStore(MemoryStoreTwins):
     """Conversations and long-term memory, on the back end that `url` names. It connects on first use.
 
     Make one for the life of the program. It is safe to share between threads, event loops and forked workers.
@@ -45,7 +47,7 @@ class MemoryStore:
         index_messages: Index saved messages in the background, for `recall_messages`.
         extraction_instructions: Added to the extractor's prompt.
         schema: The Postgres schema of the tables. By default, the search path decides.
-        timeout: How long to wait for a connection or an answer before raising `Unavailable`.
+        timeout: How long to wait for a thread, a connection or an answer before raising `Unavailable`.
         cache_bytes: The size of this process's search indexes.
         jobs: How background jobs are run.
     """
@@ -84,15 +86,17 @@ class MemoryStore:
             session_ttl=None if session_ttl is None else seconds(session_ttl, "session_ttl"),
             read_only=read_only,
             cache_bytes=checked_count(cache_bytes, "cache_bytes", least=0),
+            timeout=seconds(timeout, "timeout"),
             jobs=jobs or JobOptions(),
         )
-        wait = seconds(timeout, "timeout")
-        backends = [open_backend(one, schema=schema, read_only=read_only, timeout=wait) for one in urls]
+        backends = [open_backend(one, schema=schema, read_only=read_only, timeout=options.timeout) for one in urls]
         self.url = redacted(urls[0])
         self._runtime = Runtime(backends[0], backends[-1], options)
         self.views = Views(self._runtime)
+        """Summary views: standing summaries of memories."""
         self.jobs = Jobs(self._runtime)
-        self.shared = Scope(self, "")
+        """The queue of background jobs."""
+        self.shared = Scope(self._runtime, self.jobs, "")
         """Knowledge that belongs to no user."""
         if options.jobs.thread and not read_only:
             self._runtime.on_use = self.jobs._worker.start
@@ -105,17 +109,19 @@ class MemoryStore:
 
     def user(self, user_id: Id) -> Scope:
         """All that follows reaches only this user's data. A team can be a user too."""
-        return Scope(self, key_of(user_id, "user_id"))
+        return Scope(self._runtime, self.jobs, key_of(user_id, "user_id"))
 
     def session(self, session_id: Id, *, ttl: Duration | None = None) -> Session:
         """A conversation that belongs to no user: anonymous, or a group's."""
         return self.shared.session(session_id, ttl=ttl)
 
+    @twinned
     def users(self) -> list[str]:
         """Everyone who has a memory or a conversation."""
         keys = {*self._runtime.records.users(), *self._runtime.sessions.users()} - {"", spaces.STORE}
         return sorted(map(from_key, keys))
 
+    @twinned
     def _setup(self) -> Steps[None]:
         """Creates the tables and checks the embedding model now, rather than on first use."""
         runtime = self._runtime
@@ -132,6 +138,11 @@ class MemoryStore:
         if not self._runtime.options.read_only:
             self.jobs._worker.flush(None if timeout is None else seconds(timeout, "timeout"))
 
+    async def aflush(self, timeout: Duration | None = None) -> None:
+        """Runs queued jobs now, on a thread of its own, and waits for those that others are running."""
+        await in_own_thread(self.flush, timeout)
+
+    @twinned
     def _reembed(self, embeddings: "Embeddings | str", progress: Callable[[int], None] | None = None) -> Steps[int]:
         """Changes the embedding model in place, and counts the memories done. If cut short, call it again.
 
@@ -145,13 +156,9 @@ class MemoryStore:
         self.jobs._worker.stop()
         self._runtime.close()
 
-    ausers = threaded(users)
-    setup = blocking(_setup)
-    asetup = awaitable(_setup)
-    aflush = threaded(flush)
-    reembed = blocking(_reembed)
-    areembed = awaitable(_reembed)
-    aclose = threaded(close)
+    async def aclose(self) -> None:
+        """Stops the worker thread and closes the connections, without blocking the event loop."""
+        await in_own_thread(self.close)
 
     def __enter__(self) -> Self:
         return self

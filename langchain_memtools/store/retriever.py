@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 from langchain_memtools.memories.model import Hit
 from langchain_memtools.memories.recall import Mode
 from langchain_memtools.search.similarity import Metric
-from langchain_memtools.store.scope import Scope
+from langchain_memtools.store.memories import Memories
 from langchain_memtools.store.vectorstore import document_of
 
 
@@ -20,7 +20,7 @@ class ScopeRetriever(BaseRetriever):
 
     model_config = ConfigDict(extra="forbid")  # a misspelt filter must not be ignored
 
-    scope: Scope
+    scope: Memories
     k: int = 5
     collection: str | Sequence[str] | None = None
     filter: dict[str, Any] | None = None

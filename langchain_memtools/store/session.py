@@ -17,8 +17,9 @@ from langchain_memtools.conversations.strategies import Everything, Selective, S
 from langchain_memtools.conversations.tokens import count_tokens
 from langchain_memtools.conversations.writing import Writer, digest
 from langchain_memtools.errors import InvalidInput, NotFound
-from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Draft, MessageRow, SessionRow
+from langchain_memtools.twins import SessionTwins, twinned
 
 _DEFAULT_WINDOW = Window()
 
@@ -60,7 +61,9 @@ class Usage(NamedTuple):
     tokens: int
 
 
-class Session:
+class Session(SessionTwins):
+    """One conversation, from `scope.session(id)` or `store.session(id)`."""
+
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._runtime = writer.runtime
@@ -74,6 +77,7 @@ class Session:
         """The conversation as strategies read it."""
         return StoredConversation(*self._writer[:3])
 
+    @twinned
     def add_messages(
         self,
         messages: Sequence[Any] | BaseMessage,
@@ -106,6 +110,7 @@ class Session:
         else:
             self._writer.append_anew(drafts, when, by)
 
+    @twinned
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
         listed = as_messages(messages)
@@ -113,25 +118,31 @@ class Session:
         self.add_messages(new, author=author, extract=extract, key=secrets.token_hex(9))
         return len(new)
 
+    @twinned
     def transcript(self) -> list[BaseMessage]:
         """Every message, exactly as saved."""
         return [decode(row.body) for row in self._conversation().rows()][::-1]
 
+    @twinned
     def events(self) -> list[Event]:
         """The transcript, with each message's author and time."""
         return [Event.of(row) for row in self._conversation().rows()][::-1]
 
+    @twinned
     def info(self) -> SessionInfo:
+        """When the conversation began, was last written to, and expires."""
         state = state_of(*self._writer[:3])
         if state is None:
             raise NotFound(f"There is no conversation {self.id!r}.")
         return SessionInfo.of(self._writer.user, self._writer.session, state)
 
+    @twinned
     def _context(self, strategy: Strategy | None = None) -> Steps[list[BaseMessage]]:
         """What a model is sent: always a valid list of messages. The default is `Window()`."""
         chosen = _DEFAULT_WINDOW if strategy is None else checked_strategy(strategy)
         return (yield from chosen.select(self._conversation())).messages
 
+    @twinned
     def _usage(self, *strategies: Strategy) -> Steps[list[Usage]]:
         """How much each strategy would send now, by estimated tokens. By default: everything, a window, selective."""
         usages = []
@@ -140,17 +151,20 @@ class Session:
             usages.append(Usage(strategy, len(messages), count_tokens(messages)))
         return usages
 
+    @twinned
     def summary(self) -> str | None:
         """The stored summary of older turns."""
         stored = self._conversation().summary()
         return stored.text if stored else None
 
+    @twinned
     def _summarize(self, strategy: Strategy) -> Steps[str | None]:
         """Brings the summary up to date if it is due, and returns it. The adapters do this after each turn."""
         self._runtime.check_writable()
         yield from checked_strategy(strategy).maintain(self._conversation())
         return self.summary()
 
+    @twinned
     def delete_message(self, message_id: str) -> None:
         """Deletes a message and its search entry. The summary goes too, and is written again when next due."""
         self._runtime.check_writable()
@@ -162,21 +176,7 @@ class Session:
             raise NotFound(f"There is no message {wanted!r} in the conversation {self.id!r}.")
         self._writer.remove(seqs)
 
+    @twinned
     def delete(self) -> None:
         """Deletes the conversation, its summary and its search entries. Memories drawn from it stay."""
         self._writer.delete()
-
-    aadd_messages = threaded(add_messages)
-    aadd_new = threaded(add_new)
-    atranscript = threaded(transcript)
-    aevents = threaded(events)
-    ainfo = threaded(info)
-    context = blocking(_context)
-    acontext = awaitable(_context)
-    usage = blocking(_usage)
-    ausage = awaitable(_usage)
-    asummary = threaded(summary)
-    summarize = blocking(_summarize)
-    asummarize = awaitable(_summarize)
-    adelete_message = threaded(delete_message)
-    adelete = threaded(delete)

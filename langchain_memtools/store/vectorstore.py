@@ -18,10 +18,13 @@ from langchain_memtools.memories.recall import Search, find
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix
-from langchain_memtools.steps import Steps, awaitable, blocking, call
+from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import read_head
-from langchain_memtools.store.scope import Metadata, Scope
+from langchain_memtools.store.memories import Memories, Metadata
+
+_Metadatas = list[dict[str, Any]] | None
+_Scored = list[tuple[Document, float]]
 
 
 def document_of(memory: Memory) -> Document:
@@ -34,7 +37,7 @@ class ScopeVectorStore(VectorStore):
     The text searches take `recall`'s options too, such as `mode="hybrid"`.
     """
 
-    def __init__(self, scope: Scope, collection: str = DEFAULT_COLLECTION) -> None:
+    def __init__(self, scope: Memories, collection: str = DEFAULT_COLLECTION) -> None:
         self.scope = scope
         self.collection = checked_id(collection, "collection")
         self._runtime = scope._runtime
@@ -44,37 +47,42 @@ class ScopeVectorStore(VectorStore):
         model = self._runtime.embedder.model_for(recorded_in(self._runtime.settings()))
         return model.client if model else None
 
-    def _add_texts(
-        self,
-        texts: Iterable[str],
-        metadatas: list[dict[str, Any]] | None = None,
-        *,
-        ids: list[str] | None = None,
-        **kwargs: Any,
-    ) -> Steps[list[str]]:
+    def add_texts(
+        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
         """Stores all or none. A text whose id is in the collection replaces that memory, which stays as a version."""
+        return run(self._add_texts(texts, metadatas, ids))
+
+    async def aadd_texts(
+        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
+        return await arun(self._add_texts(texts, metadatas, ids), self._runtime)
+
+    def _add_texts(self, texts: Iterable[str], metadatas: _Metadatas, ids: list[str] | None) -> Steps[list[str]]:
         items: list[dict[str, Any]] = [{"text": text, "collection": self.collection, "metadata": {}} for text in texts]
         for field, values in (("metadata", metadatas), ("id", ids)):
             if values and len(values) != len(items):
                 raise InvalidInput(f"Got {len(values)} {field} values for {len(items)} texts. Give one each, or none.")
             for item, value in zip(items, values or (), strict=False):
                 item[field] = value
-        return [memory.id for memory in (yield from call(self.scope.remember_many, self.scope.aremember_many, items))]
+        return [memory.id for memory in (yield from self.scope._remember_many(items))]
 
-    def _search_with_score(self, query: str, k: int = 4, **options: Any) -> Steps[list[tuple[Document, float]]]:
+    def similarity_search_with_score(self, query: str, k: int = 4, **options: Any) -> _Scored:
+        return run(self._search(query, k, options))
+
+    async def asimilarity_search_with_score(self, query: str, k: int = 4, **options: Any) -> _Scored:
+        return await arun(self._search(query, k, options), self._runtime)
+
+    def similarity_search(self, query: str, k: int = 4, **options: Any) -> list[Document]:
+        return [document for document, _ in self.similarity_search_with_score(query, k, **options)]
+
+    async def asimilarity_search(self, query: str, k: int = 4, **options: Any) -> list[Document]:
+        return [document for document, _ in await self.asimilarity_search_with_score(query, k, **options)]
+
+    def _search(self, query: str, k: int, options: dict[str, Any]) -> Steps[_Scored]:
         options.setdefault("mode", "vector" if self._runtime.embedder.active() else "keyword")
-        hits = yield from call(self.scope.recall, self.scope.arecall, query, k, self.collection, **options)
+        hits = yield from self.scope._recall(query, k, self.collection, **options)
         return [(document_of(hit.memory), hit.score if hit.similarity is None else hit.similarity) for hit in hits]
-
-    def _search(self, query: str, k: int = 4, **options: Any) -> Steps[list[Document]]:
-        return [document for document, _ in (yield from self._search_with_score(query, k, **options))]
-
-    add_texts = blocking(_add_texts)  # type: ignore[arg-type]
-    aadd_texts = awaitable(_add_texts)  # type: ignore[arg-type]
-    similarity_search_with_score = blocking(_search_with_score)  # type: ignore[arg-type]
-    asimilarity_search_with_score = awaitable(_search_with_score)  # type: ignore[arg-type]
-    similarity_search = blocking(_search)  # type: ignore[arg-type]
-    asimilarity_search = awaitable(_search)  # type: ignore[arg-type]
 
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         return lambda score: min(max(score, 0.0), 1.0)

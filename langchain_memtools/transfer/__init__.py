@@ -1,11 +1,15 @@
 """Moves data in and out: JSON Lines exports, and the tables and lists of n8n and other LangChain stores."""
 
-from langchain_memtools.interop.transfer.exporting import aexport_file, export_file, export_lines
-from langchain_memtools.interop.transfer.histories import aimport_history, import_history
-from langchain_memtools.interop.transfer.importing import aimport_file, import_file, import_lines
+from langchain_memtools.interop.transfer.exporting import export_file, export_lines
+from langchain_memtools.interop.transfer.histories import import_history
+from langchain_memtools.interop.transfer.importing import import_file, import_lines
 from langchain_memtools.interop.transfer.owners import Owners
 from langchain_memtools.interop.transfer.report import Note, Report
-from langchain_memtools.interop.transfer.vectors import aimport_vectors, import_vectors
+from langchain_memtools.interop.transfer.vectors import import_vectors
+from langchain_memtools.twins import long_twins
+
+# Editors read these from __init__.pyi. A plain assignment here would hide their docstrings from Jedi.
+globals().update(long_twins(export_file, import_file, import_history, import_vectors))
 
 __all__ = [
     "Note",

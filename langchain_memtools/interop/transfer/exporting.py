@@ -20,7 +20,6 @@ from langchain_memtools.memories.reading import earlier_versions
 from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import recorded_in
-from langchain_memtools.steps import threaded
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.settings import VIEWS
@@ -79,9 +78,6 @@ def export_file(
             os.fsync(file.fileno())
         draft.replace(target)
     return {name: counts[kind] for kind, name in _COUNTED.items()}
-
-
-aexport_file = threaded(export_file)
 
 
 def _owned(kind: str, user: str) -> Json:

@@ -13,7 +13,6 @@ from langchain_memtools.interop.tables.history_source import History, read_histo
 from langchain_memtools.interop.transfer.owners import Owners
 from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
 from langchain_memtools.interop.transfer.target import Target
-from langchain_memtools.steps import threaded
 from langchain_memtools.storage.contract import Draft
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
@@ -56,9 +55,6 @@ def import_history(
                 _copy(target, writer, messages)
         progress(done, total)
     return target.report
-
-
-aimport_history = threaded(import_history)
 
 
 def _messages(history: History, report: Report) -> list[_Message]:

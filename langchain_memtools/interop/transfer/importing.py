@@ -22,7 +22,6 @@ from langchain_memtools.interop.transfer.report import Note, Progress, Report, n
 from langchain_memtools.interop.transfer.restoring_conversations import ConversationRestorer
 from langchain_memtools.interop.transfer.restoring_records import restore_memories, restore_records, restore_view
 from langchain_memtools.interop.transfer.target import Target
-from langchain_memtools.steps import threaded
 from langchain_memtools.store import MemoryStore
 
 _BATCH = 500
@@ -73,9 +72,6 @@ def import_file(
     with open(path, "rb") as file:
         lines = _watched(file, progress)
         return import_lines(store, lines, user_id, shared=shared, dry_run=dry_run, overwrite=overwrite, reembed=reembed)
-
-
-aimport_file = threaded(import_file)
 
 
 def _watched(file: BinaryIO, progress: Progress) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, body_of
 from langchain_memtools.memories.writing import remember_many
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix
-from langchain_memtools.steps import run, threaded
+from langchain_memtools.steps import run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import is_live, read_one
 from langchain_memtools.store import MemoryStore
@@ -79,9 +79,6 @@ def import_vectors(
             copier.copy(user, into, entries)
         progress(done := done + len(batch), total)
     return copier.target.report
-
-
-aimport_vectors = threaded(import_vectors)
 
 
 def _parsed(text: str, name: str) -> Any:

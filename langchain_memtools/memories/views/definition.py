@@ -2,11 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
-from langchain_memtools.checks import checked_count, checked_id, checked_text, key_of, seconds
+from langchain_memtools.checks import Duration, checked_count, checked_id, checked_text, key_of, seconds
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.filters import plain_json
 from langchain_memtools.memories.selection import Selection
@@ -37,6 +37,28 @@ class View:
     description: str | None = None
     enabled: bool = True
     revision: str = dataclasses.field(default="", repr=False)
+
+
+class ViewOptions(TypedDict, total=False):
+    """The fields of `View`, as `views.create` takes them. None stands for the default."""
+
+    group_by: Sequence[str] | None
+    across_users: bool | None
+    schema: Mapping[str, Any] | type[BaseModel] | None
+    refresh: Literal["manual", "continuous"] | None
+    collection: str | None
+    filter: Mapping[str, Any] | None
+    topics: Sequence[str] | None
+    kind: str | None
+    session_id: str | None
+    max_age: Duration | None
+    max_memories: int | None
+    description: str | None
+    enabled: bool | None
+
+
+class ViewChanges(ViewOptions, total=False):
+    instructions: str | None
 
 
 def defined(name: str, options: Mapping[str, Any]) -> View:

@@ -3,34 +3,36 @@
 import dataclasses
 import json
 import secrets
-from typing import Any
+from typing import Unpack
 
 from langchain_memtools.checks import Id, key_of, to_json
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound
 from langchain_memtools.memories.views import building
-from langchain_memtools.memories.views.definition import View, defined, view_named, views_in
+from langchain_memtools.memories.views.definition import View, ViewChanges, ViewOptions, defined, view_named, views_in
 from langchain_memtools.memories.views.partitions import owner_of
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.steps import Steps, awaitable, blocking, threaded
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import Transaction
+from langchain_memtools.twins import ViewsTwins, twinned
 
 # Changing one of these leaves a result as good as it was.
 _INCIDENTAL = frozenset(("description", "enabled", "refresh"))
 
 
-class Views:
+class Views(ViewsTwins):
     """Views are defined for the whole store. Each user has results of their own, unless a view is across users."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    def create(self, name: str, instructions: str | None = None, **options: Any) -> View:
-        """The options are the fields of `View`. `schema` may be a Pydantic model."""
+    @twinned
+    def create(self, name: str, instructions: str | None = None, **options: Unpack[ViewOptions]) -> View:
+        """Defines a view. The options are the fields of `View`. `schema` may be a Pydantic model."""
         view = dataclasses.replace(
-            defined(name, options | {"instructions": instructions}), revision=secrets.token_hex(4)
+            defined(name, {**options, "instructions": instructions}), revision=secrets.token_hex(4)
         )
 
         def work(transaction: Transaction) -> View:
@@ -40,10 +42,13 @@ class Views:
 
         return self._runtime.transact(spaces.STORE, work)
 
+    @twinned
     def get(self, name: str) -> View:
+        """The view of this name. Raises `NotFound` if there is none."""
         return view_named(self._runtime.settings(), name)
 
-    def update(self, name: str, /, **options: Any) -> View:
+    @twinned
+    def update(self, name: str, /, **options: Unpack[ViewChanges]) -> View:
         """Changes the options given. None sets one back to its default."""
         if not options:
             raise InvalidInput("There is nothing to update.")
@@ -51,7 +56,7 @@ class Views:
         def work(transaction: Transaction) -> View:
             old = _stored(transaction, name)
             kept = {field: value for field, value in vars(old).items() if field not in ("name", "revision")}
-            view = defined(name, kept | options)
+            view = defined(name, {**kept, **options})
             if view.across_users != old.across_users:
                 raise Conflict("across_users cannot be changed. Create another view.")
             revision = old.revision if options.keys() <= _INCIDENTAL else secrets.token_hex(4)
@@ -59,6 +64,7 @@ class Views:
 
         return self._runtime.transact(spaces.STORE, work)
 
+    @twinned
     def delete(self, name: str) -> None:
         """Deletes a view and every result of it."""
         key = key_of(name, "name")
@@ -73,6 +79,7 @@ class Views:
             self._runtime.transact(owner, drop_results)
         self._runtime.transact(spaces.STORE, lambda transaction: transaction.delete(spaces.SETTING, VIEWS, key))
 
+    @twinned
     def _refresh(
         self,
         name: str,
@@ -101,6 +108,7 @@ class Views:
         for one in sorted(set(self._runtime.records.users()) - {spaces.STORE}) if everyone else [owner]:
             yield from building.refresh(self._runtime, view, one, only)
 
+    @twinned
     def result(
         self,
         name: str,
@@ -117,17 +125,10 @@ class Views:
         owner = spaces.STORE if user_id is None else key_of(user_id, "user_id")
         return read_result(self._runtime, view, owner, checked_group(view, session_id, collection, kind))
 
+    @twinned
     def list(self) -> list[View]:
+        """Every view that is defined."""
         return [*views_in(self._runtime.settings()).values()]
-
-    acreate = threaded(create)
-    aget = threaded(get)
-    aupdate = threaded(update)
-    adelete = threaded(delete)
-    aresult = threaded(result)
-    alist = threaded(list)
-    refresh = blocking(_refresh)
-    arefresh = awaitable(_refresh)
 
 
 def _stored(transaction: Transaction, name: str) -> View:

@@ -1,0 +1,253 @@
+"""The long-term memories of one scope."""
+
+import builtins
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, TypedDict, get_args
+
+from langchain_memtools import limits
+from langchain_memtools.checks import (
+    Duration,
+    Id,
+    checked_count,
+    checked_number,
+    checked_text,
+    key_of,
+)
+from langchain_memtools.errors import InvalidInput, NotFound
+from langchain_memtools.memories import reading, writing
+from langchain_memtools.memories.collections import Collections
+from langchain_memtools.memories.model import DEFAULT_COLLECTION, Hit, Memory, SimilarUpdate, Source, memory_of
+from langchain_memtools.memories.reading import Page
+from langchain_memtools.memories.recall import Mode, Search, recall
+from langchain_memtools.memories.selection import Selection
+from langchain_memtools.memories.writing import Edit
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.similarity import Metric, checked_metric, reaches
+from langchain_memtools.steps import Steps
+from langchain_memtools.twins import MemoriesTwins, twinned
+
+Topics = Iterable[str] | str
+Metadata = Mapping[str, Any]
+
+
+class RecallOptions(TypedDict, total=False):
+    """The arguments of `recall` that a retriever keeps."""
+
+    k: int
+    collection: str | Sequence[str] | None
+    filter: dict[str, Any] | None
+    topics: str | Sequence[str] | None
+    kind: str | None
+    session_id: str | None
+    min_similarity: float | None
+    metric: Metric
+    mode: Mode
+
+
+class Memories(MemoriesTwins):
+    """The part of a `Scope` that keeps long-term memories. Its retriever and vector store need no more than this."""
+
+    def __init__(self, runtime: Runtime, key: str) -> None:
+        self._runtime = runtime
+        self._key = key
+
+    @property
+    def collections(self) -> Collections:
+        """The namespaces of these memories."""
+        return Collections(self._runtime, self._key)
+
+    @twinned
+    def _remember(
+        self,
+        text: str,
+        id: Id | None = None,
+        collection: str = DEFAULT_COLLECTION,
+        metadata: Metadata | None = None,
+        topics: Topics | None = None,
+        kind: str | None = None,
+        session_id: Id | None = None,
+        ttl: Duration | None = None,
+        *,
+        source: str | None = None,
+        created_at: datetime | None = None,
+        merge: bool = False,
+    ) -> Steps[Memory]:
+        """Stores a memory, of the kind "semantic" by default. `source` names the document that it comes from.
+
+        The same id replaces the memory, whose old state stays as a version. With `merge`, fields that are not given
+        keep their values.
+        """
+        item = {"text": text, "id": id, "collection": collection, "metadata": metadata, "topics": topics, "kind": kind}
+        more = {"session_id": session_id, "ttl": ttl, "source": source, "created_at": created_at}
+        return (yield from writing.remember_many(self._runtime, self._key, [item | more], merge))[0]
+
+    @twinned
+    def _remember_many(
+        self, items: Iterable[str | Mapping[str, Any]], *, merge: bool = False
+    ) -> Steps[builtins.list[Memory]]:
+        """Stores all or none. An item is a text, or a dict of `remember`'s arguments, which may bring its `vector`."""
+        return writing.remember_many(self._runtime, self._key, items, merge)
+
+    @twinned
+    def _recall(
+        self,
+        query: str,
+        k: int = 5,
+        collection: str | Sequence[str] | None = None,
+        filter: Metadata | None = None,
+        topics: Topics | None = None,
+        kind: str | None = None,
+        session_id: str | None = None,
+        min_similarity: float | None = None,
+        metric: Metric = "cosine",
+        *,
+        mode: Mode = "hybrid",
+        include_sources: bool = False,
+    ) -> Steps[builtins.list[Hit]]:
+        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all."""
+        if mode not in get_args(Mode):
+            raise InvalidInput(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}.")
+        search = Search(
+            checked_text(query, "query"),
+            Selection.of(collection, filter, topics, kind, session_id),
+            checked_count(k, "k", limits.K),
+            None if min_similarity is None else checked_number(min_similarity, "min_similarity"),
+            checked_metric(metric),
+            mode,
+        )
+        found = yield from recall(self._runtime, self._key, search)
+        return [
+            Hit(reading.presented(self._runtime, self._key, one.record, include_sources), *one[1:]) for one in found
+        ]
+
+    @twinned
+    def get(self, id: Id, collection: str = DEFAULT_COLLECTION, *, include_sources: bool = False) -> Memory:
+        """The memory with this id. Raises `NotFound` if there is none."""
+        record = reading.require(self._runtime, self._key, *_place(collection, id))
+        return reading.presented(self._runtime, self._key, record, include_sources)
+
+    @twinned
+    def _update(
+        self,
+        id: Id,
+        text: str | None = None,
+        metadata: Metadata | None = None,
+        *,
+        collection: str = DEFAULT_COLLECTION,
+        topics: Topics | None = None,
+        kind: str | None = None,
+        session_id: Id | None = None,
+        ttl: Duration | None = None,
+        source: str | None = None,
+    ) -> Steps[Memory]:
+        """Replaces each field that is given, and keeps the old state as a version. `ttl=math.inf` lifts an expiry."""
+        given = {"text": text, "metadata": metadata, "topics": topics, "kind": kind, "session_id": session_id}
+        edit = Edit.of(given | {"ttl": ttl, "source": source})
+        return (yield from writing.update(self._runtime, self._key, *_place(collection, id), edit))
+
+    @twinned
+    def move(self, id: Id, to: str, collection: str = DEFAULT_COLLECTION) -> Memory:
+        """Moves a memory to another collection, with its versions and sources."""
+        return writing.move(self._runtime, self._key, *_place(collection, id), key_of(to, "to"))
+
+    @twinned
+    def forget(self, id: Id, collection: str = DEFAULT_COLLECTION) -> Memory:
+        """Deletes a memory, its versions and any view result that drew on it. It does not edit any conversation."""
+        return writing.forget(self._runtime, self._key, *_place(collection, id))
+
+    @twinned
+    def versions(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Memory]:
+        """The earlier states of a memory, oldest first."""
+        record = reading.require(self._runtime, self._key, *_place(collection, id))
+        return [memory_of(version) for version in reading.earlier_versions(self._runtime, self._key, record)]
+
+    @twinned
+    def _restore(self, id: Id, version: int | None = None, collection: str = DEFAULT_COLLECTION) -> Steps[Memory]:
+        """Makes an earlier version current again, by default the last. What it replaces becomes a version in turn."""
+        matching = [old for old in self.versions(id, collection) if version in (None, old.version)]
+        if not matching:
+            raise NotFound(
+                f"The memory {id!r} has no {'earlier version' if version is None else f'version {version}'}."
+            )
+        fields = Edit.of(matching[-1].to_dict()).fields
+        edit = Edit({"session_id": None} | fields)
+        return (yield from writing.update(self._runtime, self._key, *_place(collection, id), edit))
+
+    @twinned
+    def sources(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Source]:
+        """The messages or documents that a memory came from."""
+        return self.get(id, collection, include_sources=True).sources or []
+
+    @twinned
+    def _update_similar(
+        self,
+        concept: str,
+        text: str,
+        threshold: float = 0.7,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        metadata: Metadata | None = None,
+        metric: Metric = "cosine",
+    ) -> Steps[SimilarUpdate]:
+        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold."""
+        self._runtime.check_writable()
+        least, _ = checked_number(threshold, "threshold"), checked_text(text, "text")
+        found = yield from recall(self._runtime, self._key, _closest(concept, collection, 1, None, metric))
+        match = found[0].hit() if found else None
+        if match is None or not reaches(match.similarity, least):
+            return SimilarUpdate(False, match)
+        updated = yield from self._update(match.memory.id, text, metadata, collection=collection)
+        return SimilarUpdate(True, dataclasses.replace(match, memory=updated))
+
+    @twinned
+    def _forget_similar(
+        self,
+        concept: str,
+        threshold: float = 0.8,
+        dry_run: bool = True,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        metric: Metric = "cosine",
+        limit: int | None = None,
+    ) -> Steps[builtins.list[Hit]]:
+        """Every memory whose similarity to `concept` reaches the threshold. With `dry_run=False` they are forgotten.
+
+        If more than `limit` match, that is a `Conflict` and none is.
+        """
+        if not dry_run:
+            self._runtime.check_writable()
+        most = None if limit is None else checked_count(limit, "limit")
+        search = _closest(concept, collection, None, checked_number(threshold, "threshold"), metric)
+        found = yield from recall(self._runtime, self._key, search)
+        if not dry_run:
+            found = writing.forget_found(self._runtime, self._key, key_of(collection, "collection"), found, most)
+        return [one.hit() for one in found]
+
+    @twinned
+    def list(
+        self,
+        collection: str | Sequence[str] | None = None,
+        filter: Metadata | None = None,
+        topics: Topics | None = None,
+        kind: str | None = None,
+        session_id: str | None = None,
+        *,
+        limit: int = 100,
+        cursor: str | None = None,
+        include_sources: bool = False,
+    ) -> Page:
+        """A page of `limit` memories, by collection and id. Iterating over it gives those of later pages too."""
+        selection = Selection.of(collection, filter, topics, kind, session_id)
+        size = checked_count(limit, "limit", limits.BATCH)
+        return reading.list_page(self._runtime, self._key, selection, size, include_sources, cursor)
+
+
+def _place(collection: str, id: Id) -> tuple[str, str]:
+    return key_of(collection, "collection"), key_of(id, "id")
+
+
+def _closest(concept: str, collection: str, k: int | None, least: float | None, metric: Metric) -> Search:
+    selection = Selection((key_of(collection, "collection"),))
+    return Search(checked_text(concept, "concept"), selection, k, least, checked_metric(metric), "vector")
