@@ -7,7 +7,11 @@ from .agent import create_memory_agent as create_memory_agent
 from .classic import ChatMessageHistory as ChatMessageHistory
 from .classic import ToolAwareMemory as ToolAwareMemory
 from .classic import create_agent_executor as create_agent_executor
+from .conversations.conversation import Context as Context
+from .conversations.conversation import Conversation as Conversation
+from .conversations.conversation import Turn as Turn
 from .conversations.message_search import MessageHit as MessageHit
+from .conversations.strategies import CachingWindow as CachingWindow
 from .conversations.strategies import Everything as Everything
 from .conversations.strategies import Selective as Selective
 from .conversations.strategies import Strategy as Strategy

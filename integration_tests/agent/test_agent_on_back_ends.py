@@ -57,7 +57,7 @@ def test_a_tool_result_and_a_fact_survive_a_restart_for_their_user_only(url, say
     assert_valid(same)
     assert same[2].tool_calls[0]["args"] == {"room": "B2"}
     assert texts(same).index("ticket 5817 for B2") < texts(same).index("Booked.")
-    assert "Usual room is B2" in other_session[-2].text
+    assert "Usual room is B2" in other_session[-3].text
     assert "B2" not in all_text(other_user)
 
 
@@ -157,7 +157,7 @@ async def test_a_cancelled_run_keeps_the_call_that_was_under_way(store):
     with pytest.raises(asyncio.CancelledError):
         await run
     await agent.ainvoke({"messages": "still there?"}, ids())
-    assert types(model.requests[1]) == ["system", "human", "ai", "tool", "human"]
+    assert types(model.requests[1]) == ["system", "human", "ai", "tool", "ai", "human"]
     assert "unknown" in model.requests[1][3].text
 
 

@@ -55,12 +55,12 @@ def test_recall_follows_a_prefix_that_never_changes_and_is_not_saved(store, ann)
     for text in ("tea", "bike", "dog"):
         agent.invoke({"messages": text}, ids())
     first, second, third = model.requests
-    assert [("green" in r[-2].text, "red" in r[-2].text, "Rex" in r[-2].text) for r in model.requests] == [
+    assert [("green" in r[-3].text, "red" in r[-3].text, "Rex" in r[-3].text) for r in model.requests] == [
         (True, False, False),
         (False, True, False),
         (False, False, True),
     ]
-    assert third[: len(second) - 2] == second[:-2]
+    assert third[: len(second) - 3] == second[:-3]
     assert first[0] == third[0]
     assert model.options[0] == model.options[2]
     assert texts(ann.session("s1").transcript()) == ["tea", "ok", "bike", "ok", "dog", "ok"]

@@ -1,5 +1,6 @@
 """Makes a turn valid for any provider. This happens on read: what is stored stays as it happened."""
 
+import hashlib
 import operator
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from langchain_memtools.prompts import marked
 UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Check before running it again."
 _MALFORMED = "This call was not run, because its arguments were not valid JSON."
 _CALL_BLOCKS = frozenset(("tool_use", "tool_call", "function_call", "invalid_tool_call"))
-_UNSAID_BLOCKS = frozenset(("thinking", "redacted_thinking", "reasoning"))
+_UNSAID_BLOCKS = frozenset(("thinking", "redacted_thinking", "reasoning", "reasoning_content"))
 
 
 def note(text: str) -> HumanMessage:
@@ -63,8 +64,10 @@ def repaired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         if isinstance(message, AIMessage):
             if message.tool_calls or message.invalid_tool_calls:
                 valid += _exchange(message, place, answers)
-            elif not is_blank(said := without_calls(message) if _has_stray_call(message) else message):
-                valid.append(said)
+            elif isinstance(message.content, str):
+                valid += [] if is_blank(message) else [message]
+            elif not is_blank(said := without_calls(message)):
+                valid.append(said if _has_stray_call(message) else message)
         elif message.type == "human":
             valid.append(message.model_copy(update={"content": "(empty)"}) if is_blank(message) else message)
         elif message.type != "tool" and not is_blank(message):
@@ -118,10 +121,17 @@ def with_distinct_call_ids(messages: list[BaseMessage], used: set[str]) -> list[
             renamed = {}
             for call in calls_of(message):
                 if call["id"] in used:
-                    renamed[call["id"]] = f"call_again_{len(used)}"
+                    renamed[call["id"]] = _unused_id(message, call["id"], used)
                 used.add(renamed.get(call["id"], call["id"]))
         distinct.append(_renamed(message, renamed) if renamed else message)
     return messages if same_objects(distinct, messages) else distinct
+
+
+def _unused_id(message: BaseMessage, call_id: str, used: set[str]) -> str:
+    """Made from the message, so that it stays the same as the conversation grows and a provider can cache it."""
+    while call_id in used:
+        call_id = hashlib.sha256(repr((call_id, message.id)).encode()).hexdigest()[:9]
+    return call_id
 
 
 def _renamed(message: BaseMessage, ids: dict[str, str]) -> BaseMessage:

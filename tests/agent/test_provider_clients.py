@@ -38,7 +38,7 @@ async def test_model_strings_run_the_whole_job_on_openai(openai_server, tmp_path
                 async for chunk, _ in agent.astream({"messages": text}, ids(session=session), stream_mode="messages")
             ]
     assert "".join(chunk.text for chunk in streamed) == "B2."
-    assert "Usual room is B2" in openai_server.requests[-1]["messages"][-2]["content"]
+    assert "Usual room is B2" in openai_server.requests[-1]["messages"][-3]["content"]
     assert openai_server.embedding_requests
     assert not openai_server.refusals
 

@@ -135,7 +135,7 @@ def test_a_turn_that_failed_on_a_thread_is_not_saved_again(memory_store, chat):
         agent.invoke({"messages": "one"}, ids(thread_id="t"))
     agent.invoke({"messages": "two"}, ids(thread_id="t"))
     assert texts(chat.transcript()) == ["one", "two", "ok"]
-    assert texts(model.requests[1][1:]) == ["one", "two"]
+    assert texts(model.requests[1][1:]) == ["one", "(No reply yet.)", "two"]
 
 
 def test_a_checkpointer_does_not_bring_back_what_was_deleted(memory_store, chat):
@@ -192,7 +192,7 @@ def test_any_chat_history_can_hold_the_conversation_and_be_summarised():
     for _ in range(3):
         agent.invoke({"messages": "again"}, ids())
     assert types(history.messages) == ["human", "ai", "tool", "ai"] * 3
-    assert types(model.requests[-2]) == ["system", "human", "human", "ai", "tool", "ai", "human"]
+    assert types(model.requests[-2]) == ["system", "human", "ai", "human", "ai", "tool", "ai", "human"]
     assert "gist" in model.requests[-2][1].text
     history.clear()
     agent.invoke({"messages": "fresh"}, ids())

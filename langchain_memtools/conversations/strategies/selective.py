@@ -117,7 +117,7 @@ class Selective(Strategy):
         kept = self.window.fit(turns[:1] + [turns[age + 1] for _, age in ranked], live)
         return Context(sorted(kept, key=lambda turn: turn.position))
 
-    def fit_live(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+    def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         return self.window.fit_live(messages)
 
     def _by_model(self, model: "BaseChatModel", turns: list[Turn]) -> Steps[list[int]]:

@@ -13,7 +13,7 @@ from langchain_memtools.conversations.conversation import Context, Conversation,
 from langchain_memtools.conversations.strategies.base import Strategy
 from langchain_memtools.conversations.strategies.rendering import rendered
 from langchain_memtools.conversations.strategies.window import Window
-from langchain_memtools.conversations.tokens import count_text
+from langchain_memtools.conversations.tokens import context_size, count_text
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.prompts import marked
 from langchain_memtools.steps import Steps, done
@@ -76,7 +76,7 @@ class Summary(Strategy):
             turns = [self.keep.sized(turn, self.keep.tokens)[0] for turn in turns]
         return done(Context(turns[::-1], summary.text if summary else None))
 
-    def fit_live(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+    def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         return self.keep.fit_live(messages)
 
     def maintain(self, conversation: Conversation, backlog_only: bool = False) -> Steps[None]:
@@ -96,7 +96,7 @@ class Summary(Strategy):
 
     def _pieces(self, turns: list[Turn]) -> Iterator[tuple[str, Position | None]]:
         """Text for each call, with the last turn that it completes, if it ends on one."""
-        context = (getattr(self.model, "profile", None) or {}).get("max_input_tokens")
+        context = context_size(self.model)
         most = self._piece_tokens or (min(context // 3, 4 * _PIECE_TOKENS) if context else _PIECE_TOKENS)
         gathered: list[str] = []
         size, through = 0, None

@@ -7,8 +7,10 @@ from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import checked_count
 from langchain_memtools.conversations.conversation import REMEMBERED_TURNS, Context, Conversation, Turn
+from langchain_memtools.conversations.sendable import alternating
 from langchain_memtools.conversations.strategies.base import Strategy
 from langchain_memtools.conversations.tokens import (
+    OLD_RESULT_CHARACTERS,
     TokenCounter,
     clip_results,
     count_tokens,
@@ -19,7 +21,6 @@ from langchain_memtools.steps import Steps, done
 
 DEFAULT_TURNS = 10
 DEFAULT_TOKENS = 16_000
-_OLD_RESULT_CHARACTERS = 400
 
 
 class Window(Strategy):
@@ -46,7 +47,7 @@ class Window(Strategy):
         self.tokens = None if tokens is None else checked_count(tokens, "tokens")
         self.step = checked_count(step, "step", self.turns or math.inf)
         self.token_counter = token_counter
-        self._sizes: dict[int, int] = {}
+        self._sizes: dict[tuple[int, int], int] = {}
 
     def __repr__(self) -> str:
         given = {
@@ -85,9 +86,9 @@ class Window(Strategy):
         room, tokens = self.messages or math.inf, self.budget(beside)
         for turn in turns:
             if self.tokens is not None:
-                turn, size = self.sized(turn, self.tokens if kept else int(tokens))
+                turn, size = self.sized(turn, self.tokens if kept else int(tokens), followed=bool(kept))
                 tokens -= size
-            room -= len(turn.messages)
+            room -= len(alternating(turn.messages, answered=bool(kept)))
             if tokens < 0 or (room < 0 and kept):
                 break
             kept.append(turn)
@@ -95,31 +96,34 @@ class Window(Strategy):
                 break
         return kept
 
-    def sized(self, turn: Turn, most: int) -> tuple[Turn, int]:
-        """The turn and its tokens, shortened if it has more than `most` and can be."""
-        count = self.token_counter
-        size = self._size(turn)
+    def sized(self, turn: Turn, most: int, followed: bool = False) -> tuple[Turn, int]:
+        """The turn and its tokens, shortened if it has more than `most` and can be. Its fillers count too."""
+        size = self._size(turn.fingerprint, alternating(turn.messages, followed))
         if size <= most:
             return turn, size
+
+        def count(messages: list[BaseMessage]) -> int:
+            return self.token_counter(alternating(messages, followed))
+
         # To half if that can be done, so that one large result does not crowd out every other turn.
         messages = with_shorter_results(turn.messages, most // 2, count) or shrunk(turn.messages, most, count)
         return (turn._replace(messages=messages, fingerprint=None), count(messages)) if messages else (turn, size)
 
-    def _size(self, turn: Turn) -> int:
+    def _size(self, fingerprint: int | None, messages: list[BaseMessage]) -> int:
         """A turn stays in the window for many more, and an exact counter may be slow, or a call to a provider."""
-        if turn.fingerprint is None:
-            return self.token_counter(turn.messages)
-        if (size := self._sizes.get(turn.fingerprint)) is None:
+        if fingerprint is None:
+            return self.token_counter(messages)
+        if (size := self._sizes.get(key := (fingerprint, len(messages)))) is None:
             if len(self._sizes) >= REMEMBERED_TURNS:
                 self._sizes.clear()
-            size = self._sizes[turn.fingerprint] = self.token_counter(turn.messages)
+            size = self._sizes[key] = self.token_counter(messages)
         return size
 
-    def fit_live(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+    def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         """Over the budget, results that the model has already acted on are shortened. The newest never are."""
         newest = next((n for n, message in enumerate(reversed(messages)) if message.type != "tool"), 0)
         earlier = messages[: len(messages) - newest]
         if self.tokens is None or len(earlier) < 4 or self.token_counter(earlier) <= self.tokens:
             return messages
         shorter = with_shorter_results(earlier, self.tokens, self.token_counter)
-        return (shorter or clip_results(earlier, _OLD_RESULT_CHARACTERS)) + messages[len(earlier) :]
+        return (shorter or clip_results(earlier, OLD_RESULT_CHARACTERS)) + messages[len(earlier) :]
