@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from langchain_core.embeddings import Embeddings
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable, needs_extra
+from langchain_memtools.threads import Threads
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -19,6 +20,8 @@ _POOLING = "1_Pooling/config.json"
 _REQUIRED_FILES = (_WEIGHTS, "tokenizer.json", "tokenizer_config.json")
 _OPTIONAL_FILES = (f"{_WEIGHTS}_data", "config.json", "special_tokens_map.json", _POOLING)
 
+# Separate, so that a turn's query does not wait behind large batches. The model spreads each call over the cores.
+_document_threads, _query_threads = Threads(2), Threads(4)
 _loading = threading.Lock()
 _loaded: dict[str, "TextEmbedding"] = {}
 
@@ -43,6 +46,12 @@ class LocalEmbeddings(Embeddings):
 
     def embed_query(self, text: str) -> list[float]:
         return self.embed_documents([text])[0]
+
+    async def aembed_documents(self, texts: list[str]) -> list[list[float]]:
+        return await _document_threads.run(self.embed_documents, texts)
+
+    async def aembed_query(self, text: str) -> list[float]:
+        return await _query_threads.run(self.embed_query, text)
 
 
 def _shared(model: str) -> "TextEmbedding":

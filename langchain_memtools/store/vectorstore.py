@@ -18,7 +18,7 @@ from langchain_memtools.memories.recall import Search, find
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix
-from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import read_head
 from langchain_memtools.store.memories import Memories, Metadata
@@ -102,10 +102,24 @@ class ScopeVectorStore(VectorStore):
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **options: Any
     ) -> list[Document]:
+        return run(self._diverse(query, k, fetch_k, lambda_mult, **options))
+
+    async def amax_marginal_relevance_search(
+        self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **options: Any
+    ) -> list[Document]:
+        return await arun(self._diverse(query, k, fetch_k, lambda_mult, **options), self._runtime)
+
+    def _diverse(self, query: str, *settings: Any, **options: Any) -> Steps[list[Document]]:
         if (model := self.embeddings) is None:
             raise InvalidInput('This search needs an embedding model, as in MemoryStore(url, embeddings="local").')
-        vector = model.embed_query(query)
-        return self.max_marginal_relevance_search_by_vector(vector, k, fetch_k, lambda_mult, **options)
+        vector = yield from call(model.embed_query, model.aembed_query, query)
+        return self.max_marginal_relevance_search_by_vector(vector, *settings, **options)
+
+    async def amax_marginal_relevance_search_by_vector(
+        self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **options: Any
+    ) -> list[Document]:
+        search = self.max_marginal_relevance_search_by_vector
+        return await self._runtime.threads.run(search, embedding, k, fetch_k, lambda_mult, **options)
 
     def max_marginal_relevance_search_by_vector(
         self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **options: Any
@@ -126,6 +140,15 @@ class ScopeVectorStore(VectorStore):
         """Forgets those memories. Without ids it deletes nothing."""
         self._each(self.scope.forget, ids or ())
         return bool(ids)
+
+    async def aget_by_ids(self, ids: Sequence[str], /) -> list[Document]:
+        return await self._runtime.threads.run(self.get_by_ids, ids)
+
+    async def adelete(self, ids: list[str] | None = None, **kwargs: Any) -> bool:
+        return await self._runtime.threads.run(self.delete, ids)
+
+    async def asimilarity_search_by_vector(self, embedding: list[float], k: int = 4, **options: Any) -> list[Document]:
+        return await self._runtime.threads.run(self.similarity_search_by_vector, embedding, k, **options)
 
     def _each(self, action: Callable[[str, str], Memory], ids: Sequence[str]) -> list[Memory]:
         if isinstance(ids, str):
