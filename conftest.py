@@ -1,7 +1,9 @@
 """Fixtures for every test. A shared server starts when the first test needs it, once in each test process."""
 
 import os
+import re
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -9,14 +11,32 @@ import pytest
 from testkit import servers
 from testkit.binaries import ServerMissing
 
+ROOT = Path(__file__).resolve().parent
 BACKENDS = ["sqlite", "postgres", "redis"]
 
 
-def pytest_configure():
+def pytest_configure(config):
     # A developer's own settings must not send a test to a hosted service.
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
             del os.environ[name]
+    if [Path(argument).resolve() for argument in config.args] == [ROOT / "tests"]:
+        config.pluginmanager.register(QuickRun(config))
+
+
+class QuickRun:
+    """`pytest tests` also runs the part of the store's contract suite that needs no server."""
+
+    SUITE = ROOT / "integration_tests" / "contract"
+
+    def __init__(self, config):
+        config.args.append(str(self.SUITE))
+
+    def pytest_collection_modifyitems(self, items):
+        def needs_a_server(item):
+            return re.search("postgres|pgbouncer|redis", " ".join([item.name.partition("[")[2], *item.fixturenames]))
+
+        items[:] = [item for item in items if not (item.path.is_relative_to(self.SUITE) and needs_a_server(item))]
 
 
 @contextmanager

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
-_THREADS = 16  # they mostly wait for the database, so there are more of them than cores
+# Fewer than a Postgres pool's connections, so that a call which has waited for a thread need not wait for one too.
+_THREADS = 8
 
 
 @dataclass(frozen=True)

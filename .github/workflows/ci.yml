@@ -27,3 +27,17 @@ jobs:
       - run: .ci/run
         env:
           UV_PYTHON: ${{ matrix.python }}
+
+  lowest-versions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends pgbouncer
+      - run: pip install uv && .ci/lowest -n 2

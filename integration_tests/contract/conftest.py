@@ -12,11 +12,8 @@ from langchain_memtools.store.jobs import Jobs
 from testkit.embeddings import WordEmbeddings
 
 HANDLES = (MemoryStore, Scope, Session, Collections, Views, Jobs)
-WAYS = [
-    *((backend, mode) for backend in ("sqlite", "postgres", "redis") for mode in ("sync", "async")),
-    ("pgbouncer", "sync"),
-    ("redis_cluster", "sync"),
-]
+BACKENDS = ("sqlite", "postgres", "redis", "pgbouncer", "redis_cluster")
+WAYS = [(backend, mode) for backend in BACKENDS for mode in ("sync", "async")]
 
 
 class ThroughAsync:

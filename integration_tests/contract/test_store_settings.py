@@ -103,8 +103,8 @@ def test_reembed_resumes_where_it_was_cut_short(store, ann, open_store):
         assert resumed.user("ann").recall(text)[0].similarity == pytest.approx(1)
 
 
-def test_conversations_can_live_on_another_back_end(open_store, store_url, request):
-    elsewhere = request.getfixturevalue("sqlite_url" if store_url.startswith("redis") else "redis_url")
+def test_conversations_can_live_on_another_back_end(open_store, store_url, sqlite_url, redis_url):
+    elsewhere = sqlite_url if store_url.startswith("redis") else redis_url
     store = open_store(sessions_url=elsewhere, model=echo_model(), extract=True)
     user = store.user("CARLA")
     user.session("s").add_messages(["I have a cat", ("ai", "REPLY")])

@@ -36,7 +36,7 @@ def checked_keys(keys: Mapping[str, Access]) -> dict[str, Access]:
     return dict(keys)
 
 
-class _Entry(BaseModel):
+class _KeyEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)  # a misspelt read_only must not grant writing
 
     key: str
@@ -46,7 +46,7 @@ class _Entry(BaseModel):
 
 
 class _File(BaseModel):
-    keys: list[_Entry]
+    keys: list[_KeyEntry]
 
 
 def read_keys(path: Path) -> dict[str, Access]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from langchain_memtools.errors import InvalidInput, ReadOnly
 from langchain_memtools.forks import ForkAware
 from langchain_memtools.storage.contract import Backend, Queue, Records, Sessions
-from langchain_memtools.storage.settings import Settings, Values
+from langchain_memtools.storage.settings import SettingsCache, Values
 from langchain_memtools.storage.transaction import Transaction, transact
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ class Storage(ForkAware):
         self.on_use: Callable[[], None] = lambda: None
         self._main, self._conversations = main, conversations
         self._backends = [main] if conversations is main else [main, conversations]
-        self._settings = Settings()
+        self._settings = SettingsCache()
         self._ready: set[int] = set()
         self._closed = False
         self._lock = threading.Lock()

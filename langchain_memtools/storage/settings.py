@@ -13,7 +13,7 @@ VIEWS = "views"
 Values = dict[str, dict[str, Any]]
 
 
-class Settings:
+class SettingsCache:
     def __init__(self) -> None:
         self._cached: tuple[str | None, Values] = (None, {})
 

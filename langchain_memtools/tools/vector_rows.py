@@ -34,7 +34,7 @@ def has_marks(row: Row, marks: Marks) -> bool:
     return all(mark_of(row, key) in allowed for key, allowed in marks.items())
 
 
-class Search(NamedTuple):
+class RowSearch(NamedTuple):
     text: str
     vector: Vector
     k: int | None
@@ -63,7 +63,7 @@ class VectorRows(ABC):
         """The `k` closest rows that qualify, or with None all of them, best first."""
         parsed = parse_filter(filter)
         text, vector = (query, (yield from self.model.query(query))) if isinstance(query, str) else ("", query)
-        search = Search(text, vector, k, parsed, marks or {}, metric or self.metric)
+        search = RowSearch(text, vector, k, parsed, marks or {}, metric or self.metric)
         count = k or _FIRST_BATCH
         while True:
             scored, more = yield from self._among_nearest(search, count)
@@ -73,7 +73,7 @@ class VectorRows(ABC):
             count = max(count * 8, _FIRST_BATCH)
 
     @abstractmethod
-    def _among_nearest(self, search: Search, count: int) -> Steps[tuple[list[Scored], bool]]:
+    def _among_nearest(self, search: RowSearch, count: int) -> Steps[tuple[list[Scored], bool]]:
         """The wanted rows among the nearest `count`, and whether there may be rows beyond those."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class TableRows(VectorRows):
         super().__init__(model, metric)
         self.table = table
 
-    def _among_nearest(self, search: Search, count: int) -> Steps[tuple[list[Scored], bool]]:
+    def _among_nearest(self, search: RowSearch, count: int) -> Steps[tuple[list[Scored], bool]]:
         found = yield from self.table.nearest(
             search.vector.tolist(), count, search.metric, search.marks, _required(search.filter), exact=not search.k
         )
@@ -142,7 +142,7 @@ class StoreRows(VectorRows):
         super().__init__(model, "cosine")
         self._store = store
 
-    def _among_nearest(self, search: Search, count: int) -> Steps[tuple[list[Scored], bool]]:
+    def _among_nearest(self, search: RowSearch, count: int) -> Steps[tuple[list[Scored], bool]]:
         documents = yield from self._ask("similarity_search", search.text, k=count)
         rows = [*filter(search.wants, map(_as_row, documents))][: search.k]
         if not rows:

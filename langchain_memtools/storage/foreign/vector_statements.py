@@ -20,7 +20,7 @@ DESCRIBE = (
 )
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     type: str
     has_default: bool
 
@@ -35,7 +35,7 @@ def _column(name: str) -> str:
 
 
 class Statements:
-    def __init__(self, layout: Layout, columns: Mapping[str, Column]) -> None:
+    def __init__(self, layout: Layout, columns: Mapping[str, TableColumn]) -> None:
         self.layout = layout
         self.columns = columns
         self._table = f"{layout.table} AS t"

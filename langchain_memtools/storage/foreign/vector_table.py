@@ -11,7 +11,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Metric
 from langchain_memtools.storage.foreign.vector_layout import Layout
-from langchain_memtools.storage.foreign.vector_statements import DESCRIBE, Column, Statements
+from langchain_memtools.storage.foreign.vector_statements import DESCRIBE, Statements, TableColumn
 
 Execute = Callable[[str, str], Steps[Sequence[Sequence[Any]]]]
 """Runs and commits one statement, given the text of its $1."""
@@ -131,7 +131,7 @@ class VectorTable:
     def _statements(self) -> Steps[Statements | None]:
         if self._known is None:
             columns = {
-                name: Column(*rest) for name, *rest in (yield from self._run(DESCRIBE, table=self._layout.table))
+                name: TableColumn(*rest) for name, *rest in (yield from self._run(DESCRIBE, table=self._layout.table))
             }
             awaits_collections = self._layout.collection_table and self._layout.collection not in columns
             if columns and not awaits_collections:

@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
 
-import tree_sitter
-import tree_sitter_javascript
+from langchain_memtools.errors import needs_extra
+
+with needs_extra("n8n"):
+    import ruff  # type: ignore[import-untyped]  # noqa: F401  (source.py runs it as a program)
+    import tree_sitter
+    import tree_sitter_javascript
 
 Tree: TypeAlias = tree_sitter.Node
 
