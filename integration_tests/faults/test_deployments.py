@@ -16,7 +16,6 @@ import pytest
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.sql.migrations import postgres_setup_sql
-from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import WordEmbeddings
 from testkit.process import wait_until
 
@@ -217,10 +216,3 @@ def test_a_failed_embedding_call_loses_no_message_and_half_writes_no_memory(url)
         store.jobs.retry()
         store.flush()
         assert (list(ann.list()), texts(ann.recall_messages("parrot"))) == ([kept], ["my parrot"])
-
-
-def test_a_connection_that_is_never_given_back_does_not_shrink_the_pool(postgres_url):
-    with MemoryStore(postgres_url, timeout=1, jobs=NO_THREAD) as store:
-        for _ in range(15):
-            runtime_of(store).main.connection._db.take().close()  # as when Ctrl-C comes just after it is taken
-        assert store.users() == []

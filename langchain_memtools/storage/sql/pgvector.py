@@ -5,7 +5,6 @@ import struct
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -169,13 +168,7 @@ class PgVector:
             f"WHERE {parts[1]} AND user_id || '' = $1 ORDER BY {closeness} "
             "LIMIT (SELECT least($4, set_config('hnsw.ef_search', $2, true)::int))) AS scored"
         )
-
-        def search(link: Any) -> Any:
-            link.send(sql, (user, str(max(count, _EFFORT)), self.encode(space, query), count))
-            meanwhile()
-            return link.receive()
-
-        return _unpacked(self._db.using(search)[0])
+        return _unpacked(self._db.rows(sql, (user, str(max(count, _EFFORT)), self.encode(space, query), count))[0])
 
     def _owns_table(self) -> bool:
         sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"

@@ -1,26 +1,77 @@
-"""One connection to Postgres.
-
-Statements go through psycopg's libpq layer and not a cursor, which costs more, and cannot send without waiting.
-"""
+"""One connection to Postgres, with a deadline on every round trip."""
 
 import contextlib
-import itertools
-import math
+import functools
+import socket
+import threading
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import psycopg
-from psycopg import generators
-from psycopg.abc import PQGen
-from psycopg.adapt import Dumper, PyFormat, Transformer
-from psycopg.pq import ExecStatus, Format
-from psycopg.pq.abc import PGresult
+from psycopg.adapt import Dumper
+from psycopg.pq import Format, TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper
 
-from langchain_memtools.storage.sql.database import Row
+from langchain_memtools.storage.sql.database import Row, Statement
 
-_MOST_PREPARED = 200
+T = TypeVar("T")
+_ROWS_PER_COPY = 2000  # each COPY has a deadline of its own
+# A transaction is idle while its process prepares a large batch, so this is several times the time-out.
+_IDLE_TIMEOUTS = 6
+
+
+class NoAnswer(psycopg.OperationalError):
+    pass
+
+
+class Watchdog:
+    """Shuts the socket of a connection that waits too long. No libpq or server setting ends a wait on a hung server."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self._deadlines: dict[psycopg.Connection[Row], float] = {}
+        self._lock = threading.Lock()
+        self._running = False
+
+    def run(self, connection: psycopg.Connection[Row], work: Callable[[], T]) -> T:
+        with self._lock:
+            if not self._running:
+                threading.Thread(target=self._watch, name="memtools-watchdog", daemon=True).start()
+                self._running = True
+            deadline = self._deadlines[connection] = time.monotonic() + self.timeout
+        try:
+            return work()
+        except psycopg.OperationalError:
+            if time.monotonic() >= deadline:
+                raise NoAnswer(f"no answer within {self.timeout:g} s") from None
+            raise
+        finally:
+            with self._lock:
+                self._deadlines.pop(connection, None)
+
+    def _watch(self) -> None:
+        # A new deadline is always later than those before it, so nothing needs to wake this thread.
+        earliest = time.monotonic() + self.timeout
+        while True:
+            time.sleep(max(0, earliest - time.monotonic()))
+            with self._lock:
+                for connection in [one for one, due in self._deadlines.items() if due <= time.monotonic()]:
+                    del self._deadlines[connection]
+                    _shut(connection)
+                if not self._deadlines:
+                    self._running = False
+                    return
+                earliest = min(self._deadlines.values())
+
+
+def _shut(connection: psycopg.Connection[Row]) -> None:
+    with contextlib.suppress(psycopg.Error, OSError):
+        borrowed = socket.socket(fileno=connection.fileno())
+        try:
+            borrowed.shutdown(socket.SHUT_RDWR)
+        finally:
+            borrowed.detach()  # libpq closes it
 
 
 class _BinaryValue(Dumper):
@@ -32,117 +83,101 @@ class _BinaryValue(Dumper):
         return obj
 
 
-class NoAnswer(psycopg.OperationalError):
-    pass
+class PostgresLink(psycopg.Connection[Row]):
+    @classmethod
+    def connect(cls, conninfo: str = "", **options: Any) -> Self:
+        """The pool calls this in a thread of its own, so the caller learns of an error through `on_error`."""
+        on_error, watchdog, tuning = (options.pop(name) for name in ("on_error", "watchdog", "tuning"))
+        with contextlib.ExitStack() as on_failure:
+            try:
+                link = super().connect(
+                    conninfo, autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **options
+                )
+                on_failure.callback(link.close)
+                link._configure(watchdog, tuning)
+            except psycopg.Error as error:
+                raise on_error(error) from None
+            on_failure.pop_all()
+        return link
 
+    def _configure(self, watchdog: Watchdog, tuning: Sequence[str]) -> None:
+        self.adapters.register_dumper(bytes, _BinaryValue)
+        self.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be prepared apart
+        self._watchdog = watchdog
+        self._unsent: list[Statement] = []
+        self._own_transactions = False
+        ((process, isolation),) = self.rows("SELECT pg_backend_pid(), current_setting('transaction_isolation')")
+        # Without these limits, a frozen process would hold its locks for ever, and each write that gave up waiting
+        # for one would leave a server process behind.
+        limits = [
+            f"lock_timeout = {round(900 * watchdog.timeout)}",
+            f"idle_in_transaction_session_timeout = {round(1000 * _IDLE_TIMEOUTS * watchdog.timeout)}",
+        ]
+        self._opening: list[Statement] = [("BEGIN ISOLATION LEVEL READ COMMITTED", ())]
+        # A pooler makes up the process id that it reports. Behind one, a setting or a prepared statement may be gone
+        # by the next transaction.
+        if process == self.info.backend_pid:
+            settings = [*limits, *tuning, "default_transaction_isolation = 'read committed'"]
+            self._pipelined([(f"SET {setting}", ()) for setting in settings])
+            self.prepare_threshold, self.prepared_max = 0, 200
+        else:
+            self._opening += [(f"SET LOCAL {limit}", ()) for limit in limits]
+            self._own_transactions = isolation != "read committed"
 
-class PatientConnection(psycopg.Connection[Row]):
-    """Gives up on a server that stops answering, which no libpq or server setting does."""
+    @property
+    def is_idle(self) -> bool:
+        return self.info.transaction_status == TransactionStatus.IDLE
 
-    patience = math.inf
+    def _execute(self, sql: str, params: Sequence[Any]) -> psycopg.Cursor[Row]:
+        return self.execute(sql, params, prepare=bool(params), binary=True)
 
-    def wait(self, gen: PQGen[Any], *args: Any, deadline: float | None = None, **kwargs: Any) -> Any:
-        return super().wait(self._until(gen, deadline or time.monotonic() + self.patience), *args, **kwargs)
+    def _pipelined(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        """Sends the statements together, after a BEGIN that is still unsent."""
+        unsent, self._unsent = self._unsent, []
 
-    def _until(self, gen: PQGen[Any], deadline: float) -> PQGen[Any]:
-        try:
-            wanted = next(gen)
-            while True:
-                ready = yield wanted
-                if not ready and time.monotonic() > deadline:
-                    self.pgconn.finish()
-                    raise NoAnswer(f"no answer within {self.patience:g} s")
-                wanted = gen.send(ready)
-        except StopIteration as stop:
-            return stop.value
+        def send() -> list[list[Row]]:
+            with self.pipeline():
+                cursors = [self._execute(*statement) for statement in (*unsent, *statements)]
+            return [_fetched(cursor) for cursor in cursors[len(unsent) :]]
 
-
-class PostgresLink:
-    def __init__(self, connection: PatientConnection, tuning: Sequence[str]) -> None:
-        self.connection = connection
-        connection.adapters.register_dumper(bytes, _BinaryValue)
-        connection.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be prepared apart
-        self._adapter = Transformer(connection)
-        self._prepared: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
-        self._numbers = itertools.count()
-        self.direct = False
-        # A pooler makes up the process id that it reports. Behind one, a prepared statement may not be there next time.
-        self.direct = self.rows("SELECT pg_backend_pid()")[0][0] == connection.info.backend_pid
-        for setting in tuning if self.direct else ():
-            self.rows(f"SET {setting}")
+        return self._watchdog.run(self, send)
 
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
-        self.send(sql, params)
-        return self.receive()
-
-    def check_open(self) -> None:
-        """Raises if the server has closed the connection, which a send alone would not notice."""
-        for _ in ("its last words", "the end of the stream"):
-            self.connection.pgconn.consume_input()
-
-    def send(self, sql: str, params: Sequence[Any]) -> None:
-        """Returns once the whole statement has left this process."""
-        adapter, wire = self._adapter, self.connection.pgconn
-        values = adapter.dump_sequence(params, [PyFormat.AUTO] * len(params))
-        if name := self._prepared.get((sql, adapter.types)) or (params and self._prepare(sql, adapter.types)):
-            wire.send_query_prepared(name, values, adapter.formats, Format.BINARY)
-        else:
-            wire.send_query_params(self._encoded(sql), values, adapter.types, adapter.formats, Format.BINARY)
-        if wire.flush():
-            self.connection.wait(generators.send(wire))
-
-    def is_answered(self) -> bool:
-        with contextlib.suppress(psycopg.Error):  # `receive` then raises
-            self.connection.pgconn.consume_input()
-            return not self.connection.pgconn.is_busy()
-        return True
-
-    def receive(self, deadline: float | None = None) -> list[Row]:
-        result = self._result(deadline)
-        self._adapter.set_pgresult(result)
-        rows: list[Row] = self._adapter.load_rows(0, result.ntuples, tuple)
-        self._adapter.set_pgresult(None)  # or an idle connection would keep a large result in memory
-        return rows
-
-    def _prepare(self, sql: str, types: tuple[int, ...] | None) -> bytes | None:
-        if not self.direct or len(self._prepared) >= _MOST_PREPARED:
-            return None
-        name = b"memtools_%d" % next(self._numbers)
-        self.connection.pgconn.send_prepare(name, self._encoded(sql), types)
-        self._result()
-        self._prepared[sql, types] = name
-        return name
-
-    def _encoded(self, sql: str) -> bytes:
-        return sql.encode(self.connection.info.encoding)
-
-    def _result(self, deadline: float | None = None) -> PGresult:
-        results = self._results(deadline)
-        for result in results:
-            if result.status == ExecStatus.FATAL_ERROR:
-                raise psycopg.errors.error_from_result(result, self.connection.info.encoding)
-        return results[0]
-
-    def _results(self, deadline: float | None) -> list[PGresult]:
-        wire = self.connection.pgconn
-        results: list[PGresult] = []
-        wire.consume_input()  # an answer that is here already is taken for much less than a wait costs
-        while not wire.is_busy():
-            if (result := wire.get_result()) is None:
-                return results
-            results.append(result)
-        return [*results, *self.connection.wait(generators.execute(wire), deadline=deadline)]
+        if self._unsent:
+            return self._pipelined([(sql, params)])[0]
+        if self._own_transactions and self.is_idle:
+            self.begin()  # at a stricter isolation level, two writers to one row would fail and not wait
+            return self.finish([(sql, params)])[0]
+        return self._watchdog.run(self, lambda: _fetched(self._execute(sql, params)))
 
     def load(self, table: str, columns: dict[str, str], rows: Sequence[Row]) -> None:
-        names = ", ".join(columns)
-        if len(rows) == 1:
-            places = ", ".join(f"${n + 1}" for n in range(len(columns)))
-            self.rows(f"INSERT INTO {table} ({names}) VALUES ({places})", rows[0])
-            return
-        with self.connection.cursor().copy(f"COPY {table} ({names}) FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(list(columns.values()))
-            for row in rows:
-                copy.write_row(row)
+        def copy_some(start: int) -> None:
+            with self.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+                copy.set_types(list(columns.values()))
+                for row in rows[start : start + _ROWS_PER_COPY]:
+                    copy.write_row(row)
 
-    def close(self) -> None:
-        self.connection.close()
+        if self._unsent:
+            self._pipelined([])
+        for start in range(0, len(rows), _ROWS_PER_COPY):
+            self._watchdog.run(self, functools.partial(copy_some, start))
+
+    def begin(self) -> None:
+        self._unsent = self._opening  # it travels with the first statement
+
+    def finish(self, statements: Sequence[Statement] = ()) -> list[list[Row]]:
+        if statements:
+            return self._pipelined([*statements, ("COMMIT", ())])[:-1]
+        self._unsent = []
+        if not self.is_idle:
+            self._watchdog.run(self, self.commit)
+        return []
+
+    def rollback(self) -> None:
+        self._unsent = []
+        with contextlib.suppress(psycopg.Error):  # the error that led here is the one to report
+            self._watchdog.run(self, super().rollback)
+
+
+def _fetched(cursor: psycopg.Cursor[Row]) -> list[Row]:
+    return [] if cursor.rownumber is None else cursor.fetchall()

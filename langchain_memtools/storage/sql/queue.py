@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from langchain_memtools.storage.contract import JobRequest, JobRow
-from langchain_memtools.storage.sql.database import Executor
+from langchain_memtools.storage.sql.database import Executor, Statement
 from langchain_memtools.storage.sql.dialect import Dialect
 
 
@@ -27,9 +27,13 @@ class SqlQueue:
     def insert_statement(self, source: str) -> str:
         return enqueue_statement(self._dialect, source)
 
+    def additions(self, user: str, jobs: Sequence[JobRequest]) -> list[Statement]:
+        # Sorted, so that two writers cannot deadlock.
+        return [(self.insert_statement("VALUES ($1, $2, $3, $4)"), (user, *job)) for job in sorted(jobs)]
+
     def add(self, link: Executor, user: str, jobs: Sequence[JobRequest]) -> None:
-        for job in sorted(jobs):  # one order everywhere, so that two writers cannot deadlock
-            link.rows(self.insert_statement("VALUES ($1, $2, $3, $4)"), (user, *job))
+        for statement in self.additions(user, jobs):
+            link.rows(*statement)
 
     def due(self, kinds: Sequence[str], by: float, limit: int, user: str | None = None) -> list[JobRow]:
         of_user, more = ("", ()) if user is None else ("AND user_id = $4", (user,))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from langchain_memtools.storage.contract import Commit, Reader, Record, Vector
-from langchain_memtools.storage.sql.database import Database, Executor, Link, Row
+from langchain_memtools.storage.sql.database import Database, Executor, Link, Row, Statement
 from langchain_memtools.storage.sql.dialect import Dialect
 from langchain_memtools.storage.sql.queue import SqlQueue
 
@@ -22,6 +22,8 @@ _COLUMNS = {
     "expires_at": "float8",
     "terms": "bytea",
 }
+_NAMES = tuple(_COLUMNS)
+_BULK = 16  # from this many records on, a bulk load is worth its round trips
 _FIELDS = "space, collection, id, rev, body, expires_at, terms"
 
 
@@ -91,28 +93,36 @@ class SqlRecords(SqlReader):
         head: str | None = link.rows(sql, (user,))[0][0]
         return head
 
-    def _set_head(self, link: Link, user: str, head: str | None) -> None:
+    def _set_head(self, user: str, head: str | None) -> Statement:
         if head is None:
-            link.rows(f"DELETE FROM {self._heads} WHERE user_id = $1", (user,))
-        else:
-            link.rows(f"UPDATE {self._heads} SET head = $2 WHERE user_id = $1", (user, head))
+            return f"DELETE FROM {self._heads} WHERE user_id = $1", (user,)
+        return f"UPDATE {self._heads} SET head = $2 WHERE user_id = $1", (user, head)
 
     def transact(self, user: str, work: Callable[[Reader, str | None], tuple[Commit | None, T]]) -> T:
         def locked(link: Link) -> T:
             head = self._lock(link, user)
             commit, result = work(SqlReader(link, self._dialect, self._column), head)
             if commit is not None:
-                self._delete(link, user, commit.deletes)
-                self._insert(link, user, commit.inserts)
-                self._queue.add(link, user, commit.jobs)
-                self._set_head(link, user, commit.head)
+                self._commit(link, user, commit)
             elif head is None:
-                self._set_head(link, user, None)
+                link.finish([self._set_head(user, None)])
             return result
 
         return self._database.transaction(locked)
 
-    def _delete(self, link: Link, user: str, records: Sequence[Record]) -> None:
+    def _commit(self, link: Link, user: str, commit: Commit) -> None:
+        statements = self._deletions(user, commit.deletes)
+        if len(commit.inserts) < _BULK:
+            for columns, row in (self._row(user, record) for record in commit.inserts):
+                places = ", ".join(f"${n + 1}" for n in range(len(row)))
+                statements.append((f"INSERT INTO {self._records} ({', '.join(columns)}) VALUES ({places})", row))
+        else:
+            while statements:
+                link.rows(*statements.pop())
+            self._load(link, user, commit.inserts)
+        link.finish([*statements, *self._queue.additions(user, commit.jobs), self._set_head(user, commit.head)])
+
+    def _deletions(self, user: str, records: Sequence[Record]) -> list[Statement]:
         ids = defaultdict(list)
         for record in records:
             ids[record.space, record.collection].append(record.id)
@@ -120,25 +130,26 @@ class SqlRecords(SqlReader):
             f"DELETE FROM {self._records} WHERE user_id = $1 AND space = $2 AND collection = $3 "
             f"AND id {self._dialect.one_of_text.format('$4')}"
         )
-        for place, some in ids.items():
-            link.rows(sql, (user, *place, json.dumps(some)))
+        return [(sql, (user, *place, json.dumps(some))) for place, some in ids.items()]
 
-    def _insert(self, link: Link, user: str, records: Sequence[Record]) -> None:
-        by_column: dict[str | None, list[Row]] = defaultdict(list)
-        for record in records:
-            if record.vector is None:
-                by_column[None].append((user, *record[:7]))
-            else:
-                vector = self._column.encode(record.space, record.vector)
-                by_column[self._column.name(record.space)].append((user, *record[:7], vector))
-        for column, rows in by_column.items():
-            link.load(self._records, _COLUMNS | {column: "bytea"} if column else _COLUMNS, rows)
+    def _row(self, user: str, record: Record) -> tuple[tuple[str, ...], Row]:
+        """The columns that a record fills, and their values. A store without embeddings has no vector column."""
+        if record.vector is None:
+            return _NAMES, (user, *record[:7])
+        vector = self._column.encode(record.space, record.vector)
+        return (*_NAMES, self._column.name(record.space)), (user, *record[:7], vector)
+
+    def _load(self, link: Link, user: str, records: Sequence[Record]) -> None:
+        by_columns = defaultdict(list)
+        for columns, row in (self._row(user, record) for record in records):
+            by_columns[columns].append(row)
+        for columns, rows in by_columns.items():
+            link.load(self._records, {name: _COLUMNS.get(name, "bytea") for name in columns}, rows)
 
     def erase(self, user: str) -> None:
         def locked(link: Link) -> None:
             self._lock(link, user)
-            link.rows(f"DELETE FROM {self._records} WHERE user_id = $1", (user,))
-            self._set_head(link, user, None)
+            link.finish([(f"DELETE FROM {self._records} WHERE user_id = $1", (user,)), self._set_head(user, None)])
 
         self._database.transaction(locked)
         self._column.drop_traces(user)

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, Unavailable
+from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, ReadOnly, Unavailable
 from langchain_memtools.storage.contract import Backend, Vector
-from langchain_memtools.storage.sql.database import Database, Link, Row
+from langchain_memtools.storage.sql.database import Database, Link, Row, Statement
 from langchain_memtools.storage.sql.dialect import sqlite_dialect
 from langchain_memtools.storage.sql.migrations import migrate, next_migration
 from langchain_memtools.storage.sql.queue import SqlQueue
@@ -30,22 +30,26 @@ class SqliteLink(sqlite3.Connection):
     def load(self, table: str, columns: dict[str, str], rows: Sequence[Row]) -> None:
         self.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
 
+    def begin(self) -> None:
+        self.execute("BEGIN IMMEDIATE")
+
+    def finish(self, statements: Sequence[Statement] = ()) -> list[list[Row]]:
+        results = [self.rows(*statement) for statement in statements]
+        self.commit()
+        return results
+
 
 class SqliteDatabase(Database):
-    begin = "BEGIN IMMEDIATE"
-    driver_errors = (sqlite3.Error, OSError)
-
     def __init__(self, path: Path | None, read_only: bool, timeout: float) -> None:
-        super().__init__(str(path or ":memory:"), timeout, connections=8 if path else 1)
+        super().__init__(str(path or ":memory:"), timeout)
         self._path = path
         self._read_only = read_only and path is not None
-        # SQLite makes a waiting writer poll; a lock hands over at once between this process's threads.
-        self._writing = threading.Lock()
-        self._gate = threading.Condition()
-        self._in_use = 0
-        self._forking: set[int] = set()
+        self._connections = 8 if path else 1
+        self._idle: list[SqliteLink] = []
+        self._closed = False
+        self.after_fork()
 
-    def connect(self) -> SqliteLink:
+    def _connect(self) -> SqliteLink:
         if self._path and not self._path.exists():
             if self._read_only:
                 raise NotFound(f"There is no store at {self.where}, and read_only=True does not create one.")
@@ -64,32 +68,51 @@ class SqliteDatabase(Database):
             raise
         return link
 
-    def translate(self, error: Exception) -> MemtoolsError:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+    def _translate(self, error: Exception) -> MemtoolsError:
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_NOTADB:
             return InvalidInput(f"{self.where} is not a SQLite database.")
-        return Unavailable(f"SQLite at {self.where}: {error}")
+        return (ReadOnly if code == sqlite3.SQLITE_READONLY else Unavailable)(f"SQLite at {self.where}: {error}")
+
+    def _busy(self) -> Unavailable:
+        return Unavailable(f"SQLite at {self.where} stayed busy for {self.timeout:g} s.")
 
     def using(self, work: Callable[[Link], T], retry: bool = True) -> T:
         with self._gate:
-            self._gate.wait_for(lambda: not self._forking)
+            if not self._gate.wait_for(lambda: not self._forking and self._in_use < self._connections, self.timeout):
+                raise self._busy()
             self._in_use += 1
+            link = self._idle.pop() if self._idle else None
         try:
-            return super().using(work, retry)
+            link = link or self._connect()
+            return work(link)
+        except (sqlite3.Error, OSError) as error:
+            raise self._translate(error) from None
         finally:
             with self._gate:
                 self._in_use -= 1
+                self._idle += [link] if link else []
                 self._gate.notify_all()
+            if self._closed:
+                self._close_idle()
 
     def transaction(self, work: Callable[[Link], T]) -> T:
+        # SQLite makes a waiting writer poll; a lock hands over at once between this process's threads.
         if not self._writing.acquire(timeout=self.timeout):
-            raise Unavailable(f"SQLite at {self.where} stayed busy for {self.timeout:g} s.")
+            raise self._busy()
         try:
             return super().transaction(work)
         finally:
             self._writing.release()
 
-    def roll_back(self, link: SqliteLink) -> None:
-        link.rollback()
+    def _close_idle(self) -> None:
+        with self._gate:
+            while self._idle:
+                self._idle.pop().close()
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_idle()
 
     def ready(self) -> None:
         if not self._read_only and next_migration(self, _DIALECT, self.where) == 1:
@@ -114,7 +137,7 @@ class SqliteDatabase(Database):
             self._forking.add(threading.get_ident())
             self._gate.wait_for(lambda: not self._in_use, self.timeout)
         if self._path:
-            self.close_idle()
+            self._close_idle()
 
     def after_fork_in_parent(self) -> None:
         with self._gate:
@@ -123,9 +146,8 @@ class SqliteDatabase(Database):
 
     def after_fork(self) -> None:
         self._writing, self._gate = threading.Lock(), threading.Condition()
-        self._in_use, self._forking = 0, set()
-        if self._path:
-            super().after_fork()
+        self._in_use = 0
+        self._forking: set[int] = set()
 
 
 class BlobColumn:
