@@ -12,7 +12,6 @@ from typer import Argument, Option
 from langchain_memtools.cli import output, stores
 from langchain_memtools.cli.options import FAILED, Common
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.store.internals import runtime_of
 
 
 def setup(
@@ -29,6 +28,7 @@ def setup(
         return
     from langchain_memtools.search.embedder import recorded_in
     from langchain_memtools.steps import run
+    from langchain_memtools.store.internals import runtime_of
 
     with stores.for_adding(common) as store:
         runtime = runtime_of(store)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_memtools.cli.options import Common
 from langchain_memtools.errors import InvalidInput, NotFound
-from langchain_memtools.store.internals import runtime_of
 
 if TYPE_CHECKING:
     from langchain_memtools.store import MemoryStore, Scope
@@ -29,6 +28,7 @@ def opened(common: Common, *, thread: bool = False, **options: Any) -> "MemorySt
 
 def for_reading(common: Common) -> "MemoryStore":
     from langchain_memtools.storage.urls import redacted
+    from langchain_memtools.store.internals import runtime_of
 
     store = opened(common, read_only=True)
     try:
@@ -48,6 +48,7 @@ def for_changing(common: Common, **options: Any) -> "MemoryStore":
 def for_adding(common: Common, **options: Any) -> "MemoryStore":
     """A store that has no model yet gets the local one."""
     from langchain_memtools.search.embedder import recorded_in
+    from langchain_memtools.store.internals import runtime_of
 
     store = opened(common, **options)
     if common.embeddings is None and recorded_in(runtime_of(store).settings()) is None:
