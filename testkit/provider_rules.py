@@ -1,9 +1,12 @@
 """The requests that OpenAI and Anthropic answer with 400. Written from their known rules, not checked against them."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
+
+from testkit.provider_thinking import Signer
 
 Json = dict[str, Any]
 
@@ -12,6 +15,7 @@ NOT_IN_STRICT_SCHEMAS = {"oneOf", "allOf", "not", "if", "patternProperties", "pr
 OPENAI_ROLES = {"system", "developer", "user", "assistant", "tool"}
 OPENAI_PARTS = {"text", "image_url", "input_audio", "file", "refusal"}
 ANTHROPIC_BLOCKS = {"text", "image", "document", "tool_use", "tool_result", "thinking", "redacted_thinking"}
+ANTHROPIC_BLOCKS |= {"server_tool_use", "web_search_tool_result"}
 
 
 class HttpError(Exception):
@@ -50,6 +54,52 @@ def check_openai_chat(body: Json) -> None:
         _check_openai_schema(output_format, "schema")
 
 
+def check_alternation(messages: list[Json]) -> None:
+    """The rule in the chat templates of Gemma 3 and Mistral, for messages in OpenAI's form."""
+    spoken = [m["role"] for m in messages if m["role"] in ("user", "assistant") and not m.get("tool_calls")]
+    require(all(role == ("user", "assistant")[n % 2] for n, role in enumerate(spoken)), "roles must alternate")
+
+
+def check_size(body: Json, megabytes: int) -> None:
+    require(len(json.dumps(body)) <= megabytes * 1_000_000, f"the request is larger than {megabytes} MB")
+
+
+def check_thinking(preamble: object, messages: list[Json], signature_of: Callable[[Json], str | None]) -> Signer:
+    """`signature_of` gives None for a block that is not thinking. The signer that is returned can sign the reply."""
+    signer = Signer(unmarked(preamble))
+    for message in messages:
+        for block in unmarked(_blocks(message["content"])):
+            if (signature := signature_of(block)) is None:
+                signer.read([message["role"], block])
+            else:
+                require(signature, "a thinking block needs its signature")
+                require(signer.accepts(signature), "a thinking block is bound to a different conversation")
+    return signer
+
+
+def check_anthropic_thinking(body: Json) -> Signer:
+    def signature_of(block: Json) -> str | None:
+        return {"thinking": block.get("signature", ""), "redacted_thinking": block.get("data", "")}.get(block["type"])
+
+    return check_thinking([body.get("system"), body.get("tools")], body["messages"], signature_of)
+
+
+def unmarked(part: Any) -> Any:
+    """Cache marks may move without changing a prompt."""
+    if isinstance(part, list):
+        return [unmarked(item) for item in part if not (isinstance(item, dict) and "cachePoint" in item)]
+    if isinstance(part, dict):
+        return {key: unmarked(value) for key, value in part.items() if key != "cache_control"}
+    return part
+
+
+def anthropic_prompt(body: Json) -> list[Json]:
+    """Tools, system prompt and messages as one list of blocks. A mark on the request counts as one on its end."""
+    blocks = [*body.get("tools", ()), *_blocks(body.get("system"))]
+    blocks += [block for message in body["messages"] for block in _blocks(message["content"])]
+    return [*blocks[:-1], blocks[-1] | {"cache_control": body["cache_control"]}] if "cache_control" in body else blocks
+
+
 def check_openai_embedding_inputs(inputs: list[str | list[int]]) -> None:
     require(0 < len(inputs) <= 2048, "input must hold 1 to 2048 items")
     require(all(inputs), "an input is empty")
@@ -77,7 +127,11 @@ def check_anthropic_messages(body: Json) -> None:
     tools = body.get("tools", [])
     require(tools or "tool_choice" not in body, "tool_choice is only allowed with tools")
     require(len({tool["name"] for tool in tools}) == len(tools), "tool names must be unique")
-    require(sum("cache_control" in item for item in blocks + tools) <= 4, "more than 4 blocks have cache_control")
+    marks = [block["cache_control"].get("ttl", "5m") for block in anthropic_prompt(body) if "cache_control" in block]
+    require(len(marks) <= 4, "more than 4 blocks have cache_control")
+    require(marks == sorted(marks), "a cache_control of 1h must not come after one of 5m")
+    check_size(body, megabytes=32)
+    check_anthropic_thinking(body)
     for tool in tools:
         _check_name(tool["name"], longest=128)
         _check_root(tool["input_schema"])
@@ -95,8 +149,10 @@ def _check_openai_message(message: Json) -> None:
     require(re.fullmatch(r"[^\s<|\\/>]+", message.get("name", "unnamed")), "invalid message name")
     for part in _blocks(message.get("content")):
         require(part.get("type") in OPENAI_PARTS, f"unexpected content type {part.get('type')!r}")
+        require(message["role"] == "user" or part["type"] in ("text", "refusal"), "only a user may send attachments")
     for call in message.get("tool_calls") or ():
         require(call.get("id"), "a tool call has no id")
+        require(len(call["id"]) <= 40, "a tool call id is too long")
         require(isinstance(call["function"].get("arguments"), str), "a tool call's arguments must be a string")
         _check_name(call["function"]["name"], longest=64)
 
@@ -122,6 +178,7 @@ def _check_anthropic_block(block: Json) -> None:
     require(block.get("type") in ANTHROPIC_BLOCKS, f"unexpected content type {block.get('type')!r}")
     if block["type"] == "text":
         require(block["text"].strip(), "text content must hold more than whitespace")
+        require(block.keys() <= {"type", "text", "cache_control", "citations"}, "a text block has extra fields")
     elif block["type"] == "tool_use":
         require(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"] or ""), f"invalid tool_use id {block['id']!r}")
         require(isinstance(block["input"], dict), "a tool_use input must be an object")

@@ -37,9 +37,15 @@ Response = Json | list[str]  # a body, or server-sent events
 
 
 class Provider:
-    """Serves inside a `with` block. `requests` holds each chat request's body, `refusals` each 400's reason."""
+    """Serves inside a `with` block. `requests` holds each chat request's body, `refusals` each 400's reason.
 
-    routes: dict[str, Callable[[Json], Response]]
+    Set `thinks` for replies that begin with signed reasoning, and `searches` for the blocks of a built-in web search.
+    """
+
+    routes: dict[str, Callable[[Json], Response]]  # by the end of the path
+    thinks = False
+    searches = False
+    model_in_path = False
 
     def __init__(self) -> None:
         self.requests: list[Json] = []
@@ -62,10 +68,11 @@ class Provider:
 
     def answer(self, path: str, body: Json) -> tuple[int, Response]:
         try:
-            if path not in self.routes:
+            route = next((route for end, route in self.routes.items() if path.endswith(end)), None)
+            if route is None:
                 raise HttpError(404, f"{path} is not served here")
-            provider_rules.require(body.get("model"), "model is required")
-            return 200, self.routes[path](body)
+            provider_rules.require(body.get("model") or self.model_in_path, "model is required")
+            return 200, route(body)
         except HttpError as error:
             status, message = error.status, str(error)
         except Exception as error:  # a script that failed: show it to the test, which is the client
@@ -73,7 +80,7 @@ class Provider:
         if status == 400:
             self.refusals.append(message)
         kind = "invalid_request_error" if status == 400 else "api_error"
-        return status, {"type": "error", "error": {"type": kind, "message": message}}
+        return status, {"type": "error", "message": message, "error": {"type": kind, "message": message}}
 
     def _reply(self, body: Json, check: Callable[[Json], None]) -> AIMessage:
         self.requests.append(body)
@@ -83,6 +90,8 @@ class Provider:
 
 class OpenAIServer(Provider):
     """Chat completions and embeddings. Each `HttpError` added to `embedding_failures` fails one embedding request."""
+
+    alternates = False  # as a server does whose model has such a chat template
 
     def __init__(self) -> None:
         super().__init__()
@@ -104,8 +113,13 @@ class OpenAIServer(Provider):
     def _client_options(self, options: Json) -> Json:
         return {"base_url": f"{self.url}/v1", "api_key": API_KEY, "max_retries": 0, **options}
 
+    def _check(self, body: Json) -> None:
+        provider_rules.check_openai_chat(body)
+        if self.alternates:
+            provider_rules.check_alternation(body["messages"])
+
     def _chat(self, body: Json) -> Response:
-        reply = self._reply(body, provider_rules.check_openai_chat)
+        reply = self._reply(body, self._check)
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": body["model"]}
         sent, received = _tokens(body["messages"]), _tokens([reply.text, reply.tool_calls])
         usage = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
@@ -144,11 +158,13 @@ class OpenAIServer(Provider):
 
 
 class AnthropicServer(Provider):
-    """The Messages API."""
+    """The Messages API. `cache_reads` holds, for each request, how many of its blocks were read from the cache."""
 
     def __init__(self) -> None:
         super().__init__()
         self.routes = {"/v1/messages": self._chat}
+        self.cache_reads: list[int] = []
+        self._cached: set[str] = set()
 
     @property
     def environment(self) -> dict[str, str]:
@@ -160,7 +176,16 @@ class AnthropicServer(Provider):
 
     def _chat(self, body: Json) -> Response:
         reply = self._reply(body, provider_rules.check_anthropic_messages)
-        content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+        self._use_cache(provider_rules.anthropic_prompt(body))
+        content: list[Json] = []
+        if self.thinks:
+            signature = provider_rules.check_anthropic_thinking(body).sign()
+            content.append({"type": "thinking", "thinking": "Let me see.", "signature": signature})
+        if self.searches:
+            search = f"srvtoolu_{uuid.uuid4().hex}"
+            content.append({"type": "server_tool_use", "id": search, "name": "web_search", "input": {"query": "q"}})
+            content.append({"type": "web_search_tool_result", "tool_use_id": search, "content": []})
+        content += [{"type": "text", "text": reply.text}] if reply.text else []
         content += [
             {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["args"]}
             for call in reply.tool_calls
@@ -177,6 +202,14 @@ class AnthropicServer(Provider):
         if not body.get("stream"):
             return message
         return [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in _anthropic_events(message)]
+
+    def _use_cache(self, blocks: list[Json]) -> None:
+        """The cache is written only at a mark, and is searched for up to 20 blocks before each."""
+        plain = provider_rules.unmarked(blocks)
+        marks = [count for count, block in enumerate(blocks, 1) if "cache_control" in block]
+        searched = {count for mark in marks for count in range(max(mark - 19, 1), mark + 1)}
+        self.cache_reads.append(max((n for n in searched if json.dumps(plain[:n]) in self._cached), default=0))
+        self._cached |= {json.dumps(plain[:mark]) for mark in marks}
 
 
 def _tokens(value: object) -> int:
@@ -203,6 +236,11 @@ def _anthropic_events(message: Json) -> Iterator[Json]:
         if block["type"] == "text":
             opening = {**block, "text": ""}
             deltas = [{"type": "text_delta", "text": word} for word in words(block["text"])]
+        elif block["type"] == "thinking":
+            opening = {"type": "thinking", "thinking": "", "signature": ""}
+            deltas = [{"type": f"{field}_delta", field: block[field]} for field in ("thinking", "signature")]
+        elif "input" not in block:
+            opening, deltas = block, []
         else:
             opening = {**block, "input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves(json.dumps(block["input"]))]

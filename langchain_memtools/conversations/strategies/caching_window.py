@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -69,12 +69,11 @@ class CachingWindow(Strategy):
     def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
         # Nothing is remembered between turns. The window is replayed from the last tenth turn, which gives the same
         # cut in every process, at a cost that does not grow with the conversation.
-        turns = conversation.turns(6 * _STEP)
-        newest = list(itertools.islice(turns, 1))
-        since = max(conversation.turn_count() - len(conversation.live), 0) % _STEP
-        recent = [self._sized(turn) for turn in (*newest, *itertools.islice(turns, since + _STEP - 1))]
-        kept = self._compacted(recent[since:], self._most)
-        for sized in reversed(recent[:since]):
+        turns: Iterator[_Sized] = map(self._sized, conversation.turns(8 * _STEP))
+        turns = itertools.chain(list(itertools.islice(turns, 1)), turns)  # the count is known after the first read
+        added = list(itertools.islice(turns, max(conversation.turn_count() - len(conversation.live), 0) % _STEP))
+        kept = self._compacted(turns, self._most)
+        for sized in reversed(added):
             kept.insert(0, sized)
             if sum(one.weight for one in kept) > self._most:
                 kept = self._compacted(kept, self._most // 2)
@@ -95,14 +94,16 @@ class CachingWindow(Strategy):
         has_blocks = any(isinstance(message.content, list) for message in turn.messages)
         return _Sized(turn, count_without_attachments(turn.messages) if has_blocks else weight, weight)
 
-    def _compacted(self, newest_first: list[_Sized], most: int) -> list[_Sized]:
+    def _compacted(self, newest_first: Iterable[_Sized], most: int) -> list[_Sized]:
+        kept: list[_Sized] = []
         text = weight = 0
-        for count, sized in enumerate(newest_first):
+        for sized in itertools.islice(newest_first, _STEP):
             text, weight = text + sized.text, weight + sized.weight
-            enough = count >= _FEWEST_KEPT and text > min(_KEPT_TOKENS, self._most // 2)
-            if count == _STEP or enough or (count and weight > most):
-                return newest_first[:count]
-        return newest_first
+            enough = len(kept) >= _FEWEST_KEPT and text > min(_KEPT_TOKENS, self._most // 2)
+            if enough or (kept and weight > most):
+                break
+            kept.append(sized)
+        return kept
 
     def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         """When the context is nearly full, the oldest results are cut until half of the turn's room is free."""
