@@ -2,6 +2,9 @@
 
 import asyncio
 import contextvars
+import functools
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
@@ -20,6 +23,7 @@ class Threads(ForkAware):
         super().__init__()
         self._size, self._timeout = size, timeout
         self._closed = False
+        self._timed_out_at = -math.inf
         self._pool = self._new_pool()
 
     def _new_pool(self) -> ThreadPoolExecutor:
@@ -32,11 +36,11 @@ class Threads(ForkAware):
         """If the caller is cancelled, work that has begun still ends in its thread, so a write is whole or absent."""
         if self._closed:
             raise InvalidInput("This MemoryStore is closed.")
-        context = contextvars.copy_context()
-        work = self._pool.submit(lambda: context.run(function, *args, **kwargs))
-        result = asyncio.wrap_future(work)
+        call = functools.partial(contextvars.copy_context().run, functools.partial(function, *args, **kwargs))
         if self._timeout is None:
-            return await result
+            return await asyncio.wrap_future(self._pool.submit(call))
+        work = self._pool.submit(self._unless_hung, call, time.monotonic(), self._timeout)
+        result = asyncio.wrap_future(work)
 
         def give_up() -> None:
             if not result.done() and work.cancel():  # only work that has not begun can be cancelled
@@ -47,6 +51,18 @@ class Threads(ForkAware):
             return await result
         finally:
             timer.cancel()
+
+    def _unless_hung(self, call: Callable[[], T], queued_at: float, timeout: float) -> T:
+        """A call that has spent most of its time-out queued behind one that timed out does not start the wait anew."""
+        started_at = time.monotonic()
+        if self._timed_out_at > queued_at + timeout / 2:
+            raise Unavailable(f"The database did not answer within {timeout:g} s while this call waited for a thread.")
+        try:
+            return call()
+        except Unavailable:
+            if time.monotonic() - started_at >= timeout:
+                self._timed_out_at = time.monotonic()
+            raise
 
     def close(self) -> None:
         """Each thread ends once the work that was already handed in is done."""
