@@ -100,5 +100,12 @@ def timestamp(value: datetime | float | str, name: str) -> float:
         raise InvalidInput(f"{name} must be a datetime, epoch seconds or ISO 8601 text, not {value!r:.60}.") from None
 
 
+def utc_offset(value: datetime | float | str | None) -> int | None:
+    """In seconds, of a time that `timestamp` has accepted. None if it names no zone."""
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    offset = moment.utcoffset() if isinstance(moment, datetime) else None
+    return None if offset is None else int(offset.total_seconds())
+
+
 def to_datetime(epoch_seconds: float) -> datetime:
     return datetime.fromtimestamp(epoch_seconds, UTC)

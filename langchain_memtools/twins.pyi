@@ -18,9 +18,10 @@ from langchain_memtools.memories.recall import Mode
 from langchain_memtools.memories.views.definition import View, ViewChanges, ViewOptions
 from langchain_memtools.memories.views.results import ViewResult
 from langchain_memtools.search.similarity import Metric
+from langchain_memtools.store.events import Event, SessionInfo
 from langchain_memtools.store.jobs import Job, JobStatus
 from langchain_memtools.store.memories import Metadata, Topics
-from langchain_memtools.store.session import Event, SessionInfo, Usage
+from langchain_memtools.store.session import Usage
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -338,8 +339,8 @@ class ScopeTwins:
     ) -> ViewResult:
         """This scope's stored result of a summary view. It calls no model."""
 
-    async def asessions(self) -> list[SessionInfo]:
-        """The most recently written first."""
+    async def asessions(self, limit: int | None = None, before: Id | SessionInfo | None = None) -> list[SessionInfo]:
+        """The most recently written first. For the next page, give the last of this one, or its id, as `before`."""
 
     def recall_messages(
         self,
@@ -377,6 +378,22 @@ class ScopeTwins:
         """Deletes all of this scope's data, in group conversations and a LangGraph checkpointer too, and counts it."""
 
 class SessionTwins:
+    def add_messages(
+        self,
+        messages: Sequence[Any] | BaseMessage,
+        at: datetime | float | str | None = None,
+        author: Id | None = None,
+        *,
+        extract: bool | None = None,
+        key: str | None = None,
+    ) -> None:
+        """Appends the messages, all or none, and next to each other.
+
+        `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
+        again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
+        first call raised `Unavailable`.
+        """
+
     async def aadd_messages(
         self,
         messages: Sequence[Any] | BaseMessage,
@@ -393,17 +410,41 @@ class SessionTwins:
         first call raised `Unavailable`.
         """
 
+    def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
+        """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
+
     async def aadd_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
 
-    async def atranscript(self) -> list[BaseMessage]:
-        """Every message, exactly as saved."""
+    async def atranscript(self, limit: int | None = None, before: str | Event | None = None) -> list[BaseMessage]:
+        """The messages of the current branch, in order and exactly as saved.
 
-    async def aevents(self) -> list[Event]:
-        """The transcript, with each message's author and time."""
+        With `limit`, only the newest that many. With `before`, the id of a message, only those that come before it.
+        """
+
+    async def aevents(self, limit: int | None = None, before: str | Event | None = None) -> list[Event]:
+        """The transcript, with each message's id, author and time."""
+
+    def rewind(self, message_id: str) -> None:
+        """Goes on from just before a user's message. That message and what followed are kept as another branch."""
+
+    async def arewind(self, message_id: str) -> None:
+        """Goes on from just before a user's message. That message and what followed are kept as another branch."""
+
+    async def abranches(self, message_id: str) -> list[Event]:
+        """The user messages that are alternatives at the place of this one, itself included, oldest first."""
+
+    def switch(self, message_id: str) -> None:
+        """Makes the branch that holds a message the current one."""
+
+    async def aswitch(self, message_id: str) -> None:
+        """Makes the branch that holds a message the current one."""
+
+    async def aupdate(self, title: str | None = None, metadata: Mapping[str, Any] | None = None) -> SessionInfo:
+        """Replaces the title or the metadata, and makes the conversation if there is none. "" removes a title."""
 
     async def ainfo(self) -> SessionInfo:
-        """When the conversation began, was last written to, and expires."""
+        """The conversation's times, title, metadata and last message."""
 
     def context(self, strategy: Strategy | None = None) -> list[BaseMessage]:
         """What a model is sent: always a valid list of messages. The default is `Window()`."""

@@ -19,6 +19,11 @@ def texts(messages: list[BaseMessage]) -> list[str]:
     return [str(message.text) for message in messages]
 
 
+def without_fillers(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """Leaves out what a request gains only so that its roles alternate."""
+    return [message for message in messages if "memtools_filler" not in message.response_metadata]
+
+
 def all_text(messages: list[BaseMessage]) -> str:
     return "\n".join(texts(messages))
 

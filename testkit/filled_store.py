@@ -5,9 +5,8 @@ import json
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from langchain_memtools import JobOptions, MemoryStore, Summary, Window
-from langchain_memtools.conversations.codec import encode
+from langchain_memtools.conversations.codec import draft_of
 from langchain_memtools.graph import GraphStore
-from langchain_memtools.storage.contract import Draft
 from langchain_memtools.store.internals import runtime_of, writer_of
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
@@ -45,7 +44,7 @@ def filled_store(url=":memory:", **options) -> MemoryStore:
     # Two runs at once: their messages alternate in storage, and read back as two whole turns.
     for turn, key, message in [("a", "0", HumanMessage("one")), ("b", "0", HumanMessage("two")),
                                ("a", "1", AIMessage("first")), ("b", "1", AIMessage("second"))]:  # fmt: skip
-        writer_of(chat).append(turn, [Draft(key, encode(message))])
+        writer_of(chat).append(turn, [draft_of(key, message)])
     chat.add_messages([AIMessage("another slip", id="last")])
     chat.delete_message("slip")
     chat.delete_message("last")

@@ -64,7 +64,8 @@ def test_any_character_survives_in_text_and_ids(store):
         user.session(odd).add_messages(messages, author=odd + "!")
         user.session(odd).add_messages(["next"])
         store.flush()
-        assert user.session(odd).context() == [*messages, HumanMessage("next")]
+        assert user.session(odd).transcript() == [*messages, HumanMessage("next")]
+        assert user.session(odd).context()[0] == messages[0]
         assert (ids(user.sessions()), user.session(odd).events()[0].author) == ([odd], odd + "!")
     assert store.jobs.list() == []
 

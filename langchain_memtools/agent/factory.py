@@ -1,26 +1,27 @@
 """`create_agent`, with memory and an iteration limit."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from langchain.agents import create_agent
 from langchain.agents.middleware.types import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
-from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langchain_core.tools import BaseTool
+from langgraph.cache.base import BaseCache
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
+from langgraph.types import Checkpointer
 
+from langchain_memtools import upstream
+from langchain_memtools.agent.compiled import MemoryAgent
 from langchain_memtools.agent.middleware import MemoryMiddleware
 from langchain_memtools.chat_models import chat_model
 from langchain_memtools.conversations.strategies import Strategy
 from langchain_memtools.conversations.tool_text import ToolText
-from langchain_memtools.graph.store import GraphStore
+from langchain_memtools.graph import GraphStore
 from langchain_memtools.store import MemoryStore
-from langchain_memtools.tools import RecallTool, RememberTool
-from langchain_memtools.turns.beginning import with_caller
+from langchain_memtools.tools import ForgetTool, RecallTool, RememberTool
 from langchain_memtools.turns.recall import Recall
 
 if TYPE_CHECKING:
@@ -35,24 +36,29 @@ TOOLS_PROMPT = """\
 When the user tells you something that will matter later, such as a preference, a decision or a fact about \
 themselves, save it with the remember tool as one short sentence that stands alone. To correct a memory, give its id. \
 Search with the recall tool before you say that you do not know something about the user. \
+When the user asks you to forget something, delete that memory with the forget tool, by its id. \
 Never save passwords or keys."""
-_UNLIMITED_STEPS = 9999  # what create_agent sets
+_GUARDRAIL_HOOKS = ("before_model", "after_model", "after_agent")
 
 
-class MemoryAgent(CompiledStateGraph[Any, Any, Any, Any]):
-    """Inside a chain, a graph inherits LangChain's default of 25 steps, which would end it before its own limit."""
+class AgentOptions(TypedDict, total=False):
+    """The other arguments of `create_agent`."""
 
-    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return super().stream(input, with_caller(_without_default_limit(config)), **options)
+    response_format: Any
+    state_schema: type[Any] | None
+    context_schema: type[Any] | None
+    checkpointer: Checkpointer
+    interrupt_before: list[str] | None
+    interrupt_after: list[str] | None
+    debug: bool
+    name: str | None
+    cache: BaseCache[Any] | None
+    transformers: Sequence[Any] | None
 
-    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        return super().astream(input, with_caller(_without_default_limit(config)), **options)
 
-
-def _without_default_limit(config: RunnableConfig | None) -> RunnableConfig | None:
-    if config and config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT:
-        return {**config, "recursion_limit": _UNLIMITED_STEPS}
-    return config
+def _may_guard(middleware: AgentMiddleware[Any, Any, Any]) -> bool:
+    hooks = (prefix + hook for hook in _GUARDRAIL_HOOKS for prefix in ("", "a"))
+    return any(getattr(type(middleware), hook) is not getattr(AgentMiddleware, hook) for hook in hooks)
 
 
 def create_memory_agent(
@@ -73,9 +79,9 @@ def create_memory_agent(
     history: "Callable[[str], BaseChatMessageHistory] | None" = None,
     middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
     graph_store: BaseStore | None = None,
-    **options: Any,
+    **options: Unpack[AgentOptions],
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """An agent that keeps its conversations, recalls for each turn, and has the remember and recall tools.
+    """An agent that keeps its conversations, recalls for each turn, and has the remember, recall and forget tools.
 
     After `max_iterations` model calls in a turn it gets one more, without tools. The result's `stop_reason` is
     "done" or "max_iterations". With neither `store` nor `history`, it uses the file memtools.db. `system_prompt`
@@ -96,9 +102,10 @@ def create_memory_agent(
         history=history,
         max_iterations=max_iterations,
     )
+    memory.guarded = any(map(_may_guard, middleware))
     own: list[BaseTool] = []
     if store and memory_tools and (memory.recall or not group):
-        own = [RememberTool(store=store), RecallTool(store=store)]
+        own = [RememberTool(store=store), RecallTool(store=store), ForgetTool(store=store)]
     taken = {getattr(tool, "name", None) for tool in tools or ()}
     agent = create_agent(
         chat_model(model),
@@ -110,5 +117,4 @@ def create_memory_agent(
         store=graph_store or (GraphStore(store) if store else None),
         **options,
     )
-    agent.__class__ = MemoryAgent
-    return agent
+    return upstream.recompiled_as(MemoryAgent, agent)

@@ -1,56 +1,50 @@
 """Memory for any `create_agent`."""
 
-import contextlib
-import logging
 import threading
-import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain.agents.middleware.types import AgentMiddleware, ExtendedModelResponse, ModelRequest, ToolCallRequest
-from langchain_core.messages import BaseMessage, ToolMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
+from langchain_memtools import upstream
+from langchain_memtools.agent.caching import with_cache_mark
 from langchain_memtools.agent.limit import closing_request, closing_response
-from langchain_memtools.checks import checked_count, key_of, to_key
-from langchain_memtools.conversations.conversation import Context, SummaryShelf
-from langchain_memtools.conversations.group import attributed, mark_private
-from langchain_memtools.conversations.strategies import Strategy, Window, checked_strategy
+from langchain_memtools.agent.state import MemoryState
+from langchain_memtools.checks import checked_count
+from langchain_memtools.conversations.group import mark_private
+from langchain_memtools.conversations.strategies import Strategy, checked_strategy, default_strategy
 from langchain_memtools.conversations.tool_text import ToolText
-from langchain_memtools.conversations.writing import THREADS, has_membership, note_membership
-from langchain_memtools.errors import Conflict, InvalidInput, Unavailable
+from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.store import MemoryStore
-from langchain_memtools.store.internals import runtime_of, user_key_of
-from langchain_memtools.turns import beginning
-from langchain_memtools.turns.identity import Identity, given_identity, pinned
-from langchain_memtools.turns.keepers import HistoryKeeper, Keeper, StoreKeeper, keyed
-from langchain_memtools.turns.recall import InView, Query, Recall, Recaller
-from langchain_memtools.turns.request import request_messages
-from langchain_memtools.turns.state import MemoryState, TurnState, live_messages, with_unused_ids
+from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.turns.engine import ActiveTurn, Engine, TurnOptions
+from langchain_memtools.turns.identity import given_identity, whose_turn
+from langchain_memtools.turns.recall import Recall, Recaller
+from langchain_memtools.turns.request import stamped
+from langchain_memtools.turns.state import TurnState, live_messages, live_start, with_unused_ids
 
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory
 
-logger = logging.getLogger("langchain_memtools")
-
 _OPEN_TURNS = 2000  # kept in the process; one that was dropped, or began elsewhere, is read again
-_FRESH_SECONDS = 60  # after a longer pause, history and recall are read again too
+_DELETED = "This call was not run, because the conversation has been deleted."
 
 
 @dataclass
 class _Open:
-    """What has been read for a turn under way. It stays out of the state, where a checkpointer would copy it."""
+    """A turn under way. What has been read for it stays out of the state, where a checkpointer would copy it."""
 
-    keeper: Keeper | None
-    prefix: tuple[Context, str] | None = None
-    used_at: float = field(default_factory=time.monotonic)
+    turn: ActiveTurn
+    iterations: int = 0
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
@@ -58,7 +52,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     Args:
         store: Holds conversations and memories. It may be None if `history` is given.
-        strategy: Chooses the earlier turns to send. The default is `Window()`.
+        strategy: Chooses the earlier turns to send. The default is `CachingWindow()`.
         recall: True, False, a number of memories, or a `Recall`. On by default, except in a group.
         knowledge: Shared collections to recall from as well.
         save_tool_calls: With False, only what the user and the assistant say is saved.
@@ -70,6 +64,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     """
 
     state_schema = MemoryState
+    guarded = True
+    """Other middleware may block or change a reply, so it is saved only once they have all seen it."""
 
     def __init__(
         self,
@@ -95,189 +91,160 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             raise InvalidInput(f'tool_format must be "messages", "text" or a ToolText, not {tool_format!r}.')
         if store is None and (knowledge or view):
             raise InvalidInput("knowledge= and view= need a store.")
-        self.strategy = Window() if strategy is None else checked_strategy(strategy)
+        self.strategy = default_strategy() if strategy is None else checked_strategy(strategy)
         self.recall = Recall.of(not group if recall is None else recall) if store else None
         # Without a store, summaries of another library's histories last as long as the process.
         self.store = store or MemoryStore(":memory:", jobs=JobOptions(thread=False))
-        self._recaller = Recaller(runtime_of(self.store), self.recall, knowledge, view)
-        self._save_tool_calls = save_tool_calls
-        self._tool_text = (
-            tool_format if isinstance(tool_format, ToolText) else ToolText() if tool_format == "text" else None
+        runtime = runtime_of(self.store)
+        tool_text = tool_format if isinstance(tool_format, ToolText) else ToolText() if tool_format == "text" else None
+        options = TurnOptions(
+            self.strategy, Recaller(runtime, self.recall, knowledge, view), save_tool_calls, tool_text, group
         )
-        self._group = group
-        self._history = history
+        self._engine = Engine(runtime, options, history and (lambda who: history(who.session_id or "")))
         self._limit = None if max_iterations is None else checked_count(max_iterations, "max_iterations")
         self._open: OrderedDict[str, _Open] = OrderedDict()
         self._lock = threading.Lock()
 
-    def _opened(self, turn: TurnState, resumed: bool = True) -> _Open:
-        if turn.get("refused"):
-            raise Conflict(beginning.ANOTHER_USERS_THREAD)
+    def _opened(self, state: Any, begun: ActiveTurn | None = None) -> _Open:
+        turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
+        key = turn.get("run", turn["id"])
         with self._lock:
-            if resumed and (known := self._open.get(turn["id"])):
+            known = self._open.get(key)
+            # A state that is behind this process comes from an earlier checkpoint.
+            if known and known.iterations <= iterations and not turn.get("refused"):
                 return known
-        opened = _Open(self._keeper(turn, resumed))
+            self._open.pop(key, None)
+        opened = _Open(begun or self._engine.resume(turn), iterations)
         with self._lock:
-            if not resumed:
-                self._open.pop(turn["id"], None)
             if len(self._open) >= _OPEN_TURNS:
                 self._open.popitem(last=False)
-            return self._open.setdefault(turn["id"], opened)
-
-    def _keeper(self, turn: TurnState, resumed: bool) -> Keeper | None:
-        if turn["session"] is None:
-            return None
-        scope = self.store.shared if turn["group"] or turn["user"] is None else self.store.user(turn["user"])
-        if self._history is None:
-            return StoreKeeper(turn, scope.session(turn["session"]))
-        shelf = SummaryShelf(runtime_of(self.store), user_key_of(scope), to_key(turn["session"]))
-        return HistoryKeeper(turn, self._history(turn["session"]), shelf, resumed)
-
-    def _save(self, turn: TurnState, live: Sequence[BaseMessage], settled: bool, ended: bool = False) -> Steps[None]:
-        if keeper := self._opened(turn).keeper:
-            yield from keeper.save(keyed(live, turn, self._save_tool_calls, ended), settled)
+            return self._open.setdefault(key, opened)
 
     def _begin(self, state: MemoryState, runtime: Runtime[Any]) -> Steps[dict[str, Any]]:
         config, messages, previous = get_config(), state["messages"], state.get("memtools_turn")
-        who = beginning.whose_turn(config, runtime.context)
-        if previous and previous["user"] != who.user_id and not self._group:
-            return beginning.refusal(messages, previous)
-        turn = beginning.new_turn(messages, who, self._group, config, runtime.context)
-        first_on_thread = not previous or previous["user"] != who.user_id
-        if who.session_id and who.user_id and first_on_thread and beginning.has_checkpointer(config):
-            yield from self._join_thread(who.user_id, config)
-        if keeper := self._opened(turn, resumed=False).keeper:
-            yield from beginning.catch_up(turn, previous, messages, keeper, config, self._save_tool_calls)
-        return {"memtools_turn": turn, "memtools_iterations": 0, "stop_reason": None}
-
-    def _join_thread(self, user_id: str, config: RunnableConfig) -> Steps[None]:
-        if not (thread := config["configurable"].get("thread_id")):
-            return
-        membership = runtime_of(self.store), to_key(user_id), THREADS, key_of(thread, "thread_id")
-        if has_membership(*membership):
-            return
-        # As a node, the agent keeps no state between turns that would say whose thread it is.
-        is_node = beginning.is_nested(config) and not beginning.caller(config)
-        if is_node and not self._group and len((yield from beginning.users_on_thread(config))) > 1:
-            raise Conflict(beginning.ANOTHER_USERS_THREAD)
-        note_membership(*membership)
-
-    def _prefix(self, turn: TurnState, inputs: list[BaseMessage]) -> Steps[tuple[Context, str]]:
-        """The earlier turns, then what is recalled: last, so that what comes before it stays the same each turn."""
-        opened = self._opened(turn)
-        if opened.prefix is None or time.monotonic() - opened.used_at > _FRESH_SECONDS:
-            query = "\n".join(message.text for message in inputs if message.type == "human")
-            context, in_view = Context([]), None
-            if opened.keeper:
-                yield from self._maintain(opened.keeper, backlog_only=True)
-                context = yield from opened.keeper.context(self.strategy, inputs, self._tool_text)
-            if isinstance(opened.keeper, StoreKeeper) and turn["session"] and not turn["group"]:
-                in_view = InView(turn["session"], [seq for earlier in context.turns for seq in earlier.seqs])
-            asked = Query(to_key(turn["user"] or ""), query, context.messages[-4:], in_view)
-            opened.prefix = context, (yield from self._recaller.for_turn(asked)).text
-        opened.used_at = time.monotonic()
-        return opened.prefix
-
-    def _maintain(self, keeper: Keeper, backlog_only: bool) -> Steps[None]:
-        if type(self.strategy).maintain is not Strategy.maintain:
-            try:
-                yield from self.strategy.maintain((yield from keeper.conversation()), backlog_only)
-            except Unavailable as error:
-                logger.warning("The summary was not brought up to date, and will be tried again: %s", error)
+        if previous and self._engine.belongs_to_another(previous, whose_turn(config, runtime.context)):
+            return _refusal(messages, previous)
+        turn, obsolete = yield from self._engine.begin(messages, previous, config, runtime.context)
+        update: dict[str, Any] = {"memtools_turn": turn.state.copy(), "memtools_iterations": 0}
+        self._opened(update, turn)
+        if leaving := [*(message.id or "" for message in obsolete), *turn.state.get("intruders", ())]:
+            update["messages"] = [RemoveMessage(id) for id in leaving]
+        return update | {"stop_reason": None, "recalled": []}
 
     def _call_model(self, request: ModelRequest[Any], handler: Any) -> Steps[ExtendedModelResponse[Any]]:
         state: Any = request.state
-        turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)
-        saved = live_messages(state["messages"], turn)
-        yield from self._save(turn, saved, settled=True)
+        opened = self._opened(state)
+        turn, iterations = opened.turn, state.get("memtools_iterations", 0)
+        steps = live_messages(state["messages"], turn.state)
+        yield from turn.record(steps, awaits_reply=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
-        live: list[BaseMessage] = live_messages(request.messages, turn) if turn["session"] else [*request.messages]
+        live = live_messages(request.messages, turn.state) if turn.transcript else list[BaseMessage](request.messages)
         instructions = _system(live) or _system(request.messages)[-1:]
         live = [message for message in live if message.type != "system"]
-        prefix = yield from self._prefix(turn, [m for m in live if m.id in turn["inputs"]] or live[:1])
-        if turn["group"] and turn["user"]:
-            live = [attributed(message, turn["user"]) for message in live]
-        messages = request_messages(*prefix, live, self.strategy, request.model)
-        changes: dict[str, Any] = {"messages": [*instructions, *messages]}
-        if turn["user"] is None:
-            changes["tools"] = [
-                tool for tool in request.tools if not _is_personal(tool) or getattr(tool, "user_id", None)
-            ]
+        yield from turn.prepare(
+            [message for message in live if message.id in turn.state["inputs"]] or live[:1], request.model
+        )
+        sent = turn.request(live, request.model)
+        changes: dict[str, Any] = {"messages": [*instructions, *sent]}
+        if turn.state["user"] is None:
+            changes["tools"] = [t for t in request.tools if not _is_personal(t) or getattr(t, "user_id", None)]
         closing = self._limit is not None and iterations >= self._limit
         request = request.override(**changes)
-        response = yield from call(handler, handler, closing_request(request) if closing else request)
-        update: dict[str, Any] = {"memtools_iterations": iterations + 1} if self._limit else {}
+        request = with_cache_mark(closing_request(request) if closing else request)
+        response = yield from _or_fail(turn, call(handler, handler, request))
+        update: dict[str, Any] = {"memtools_iterations": iterations + 1, "recalled": list(turn.recalled.items)}
         if closing:
             response = closing_response(response)
             update |= {"stop_reason": "max_iterations", "jump_to": "end"}
-        response = replace(response, result=with_unused_ids(response.result, state["messages"]))
-        yield from self._save(turn, [*saved, *response.result], settled=False)
-        return ExtendedModelResponse(response, Command(update=update) if update else None)
+        replies = with_unused_ids(response.result, state["messages"])
+        response = replace(response, result=[stamped(reply, sent, request.model) for reply in replies])
+        if not self.guarded:
+            yield from turn.record([*steps, *response.result])
+        if turn.state != state["memtools_turn"]:
+            update["memtools_turn"] = turn.state.copy()
+        opened.iterations = iterations + 1
+        return ExtendedModelResponse(response, Command(update=update))
 
     def _call_tool(self, request: ToolCallRequest, handler: Any) -> Steps[ToolMessage | Command[Any]]:
-        turn = request.state["memtools_turn"]
-        live = live_messages(request.state["messages"], turn)
-        yield from self._save(turn, live, settled=True)  # a person may have edited the call
+        turn, asked = self._opened(request.state).turn, request.tool_call
+        live = live_messages(request.state["messages"], turn.state)
+        yield from turn.record(live)  # a person may have edited the call
+        if turn.transcript and turn.transcript.gone and _is_personal(request.tool):
+            # The user may have been erased, and a memory saved now would bring them back.
+            return ToolMessage(_DELETED, tool_call_id=asked["id"], name=asked["name"], status="error")
+        given = given_identity(request.runtime.config, request.runtime.context)
 
         def as_user() -> Any:
-            with _speaking(turn, request):
+            with turn.speaking(given):
                 return handler(request)
 
         async def aas_user() -> Any:
-            with _speaking(turn, request):
+            with turn.speaking(given):
                 return await handler(request)
 
-        outcome: ToolMessage | Command[Any] = yield from call(as_user, aas_user)
-        results = _results_in(outcome, request.tool_call["id"])
-        if turn["group"] and _is_personal(request.tool):
+        outcome: ToolMessage | Command[Any] = yield from _or_fail(turn, call(as_user, aas_user))
+        results = _results_in(outcome, asked["id"])
+        if turn.state["group"] and _is_personal(request.tool):
             for result in results:
                 mark_private(result)
-        yield from self._save(turn, [*live, *results], settled=False)
+        # A guardrail sees a result only before the next model call, and a crash must not hide a tool that ran.
+        if turn.transcript and (turn.transcript.rewrites or not self.guarded):
+            yield from turn.record([*live, *results])
         return outcome
 
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
-        turn = state["memtools_turn"]
-        yield from self._save(turn, live_messages(state["messages"], turn), settled=True, ended=True)
-        if keeper := self._opened(turn).keeper:
-            yield from self._maintain(keeper, backlog_only=False)
+        turn, messages, config = self._opened(state).turn, state["messages"], get_config()
+        yield from turn.end(live_messages(messages, turn.state))
         with self._lock:
-            self._open.pop(turn["id"], None)
-        last = state["messages"][-1].id if state["messages"] else None
-        return {"stop_reason": state.get("stop_reason") or "done", "memtools_turn": turn | {"last": last}}
+            self._open.pop(turn.state.get("run", state["memtools_turn"]["id"]), None)
+        turn.note_thread(messages, config, ended=True)
+        update: dict[str, Any] = {"stop_reason": state.get("stop_reason") or "done", "memtools_turn": turn.state}
+        if (intruders := turn.state.get("intruders")) and upstream.is_subgraph(config):
+            # The parent graph's reducer gets these with the agent's messages, and takes them out of its thread.
+            update["messages"] = Overwrite([*map(RemoveMessage, intruders), *messages])
+        return update
 
     def before_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
         return run(self._begin(state, runtime))
 
     async def abefore_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
-        return await arun(self._begin(state, runtime))
+        return await arun(self._begin(state, runtime), self._engine.runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> ExtendedModelResponse[Any]:
         return run(self._call_model(request, handler))
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> ExtendedModelResponse[Any]:
-        return await arun(self._call_model(request, handler))
+        return await arun(self._call_model(request, handler), self._engine.runtime)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Any) -> ToolMessage | Command[Any]:
         return run(self._call_tool(request, handler))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> ToolMessage | Command[Any]:
-        return await arun(self._call_tool(request, handler))
+        return await arun(self._call_tool(request, handler), self._engine.runtime)
 
     def after_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
         return run(self._end(state))
 
     async def aafter_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
-        return await arun(self._end(state))
+        return await arun(self._end(state), self._engine.runtime)
 
 
-@contextlib.contextmanager
-def _speaking(turn: TurnState, request: ToolCallRequest) -> Iterator[None]:
-    token = beginning.ids_at_tool_call.set(given_identity(request.runtime.config, request.runtime.context))
+def _or_fail(turn: ActiveTurn, steps: Steps[Any]) -> Steps[Any]:
     try:
-        with pinned(Identity(turn["user"], turn["session"])):
-            yield
-    finally:
-        beginning.ids_at_tool_call.reset(token)
+        return (yield from steps)
+    except GraphBubbleUp:  # a pause, or a hand-over to a parent graph
+        raise
+    except Exception:
+        yield from turn.fail()
+        raise
+
+
+def _refusal(messages: Sequence[BaseMessage], previous: TurnState) -> dict[str, Any]:
+    """Takes another user's input back out of the thread. Raising here would leave it for the owner's next turn."""
+    intruding = [m for m in messages[live_start(messages) :] if m.id and m.id not in previous["inputs"]]
+    own = messages and messages[-1].type not in ("human", "system")
+    removals = [] if own else [RemoveMessage(message.id or "") for message in intruding]
+    return {"messages": removals, "memtools_turn": previous | {"refused": True}}
 
 
 def _is_personal(tool: Any) -> bool:

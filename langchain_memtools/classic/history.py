@@ -1,32 +1,31 @@
 """A conversation in a store, as a `BaseChatMessageHistory`."""
 
 import itertools
-import logging
 import os
 import secrets
-import sys
 from collections.abc import Iterable, Sequence
-from types import FrameType
 from typing import NamedTuple
 
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import ensure_config
 
+from langchain_memtools import upstream
 from langchain_memtools.checks import Duration, Id
-from langchain_memtools.classic.callers import OpenRuns, saving_memory
+from langchain_memtools.classic.open_runs import OpenRuns
 from langchain_memtools.classic.rewriting import WatchedList, newly_said
 from langchain_memtools.conversations.codec import as_messages, decode
-from langchain_memtools.conversations.conversation import Conversation, ListConversation, Turn, split_turns
+from langchain_memtools.conversations.conversation import ListConversation, Turn
 from langchain_memtools.conversations.repair import calls_of, repaired, with_distinct_call_ids
+from langchain_memtools.conversations.sendable import sendable
 from langchain_memtools.conversations.stored import StoredConversation
-from langchain_memtools.conversations.strategies import Strategy, checked_strategy
+from langchain_memtools.conversations.strategies import Strategy, checked_strategy, selected
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage.contract import SessionRow
 from langchain_memtools.store import MemoryStore
-from langchain_memtools.store.internals import conversation_of
-
-logger = logging.getLogger("langchain_memtools")
+from langchain_memtools.store.internals import conversation_of, runtime_of
+from langchain_memtools.turns.upkeep import keep_summary
 
 _PAGE = 2000  # messages
 _stores: dict[str | tuple[str, str], MemoryStore] = {}
@@ -41,14 +40,6 @@ def shared_store(url: str | os.PathLike[str]) -> MemoryStore:
     key = (os.getcwd(), text) if is_file else text
     # A store connects on first use, so one that loses the race to be cached has opened nothing.
     return _stores.get(key) or _stores.setdefault(key, MemoryStore(text))
-
-
-def maintained(strategy: Strategy, conversation: Conversation) -> Steps[None]:
-    """The turn has been saved by now, and an error here would have the caller save it again."""
-    try:
-        yield from strategy.maintain(conversation)
-    except Exception as error:
-        logger.warning("The summary was not brought up to date, and will be tried again: %s", error)
 
 
 class _Rewritten(NamedTuple):
@@ -88,7 +79,6 @@ class ChatMessageHistory(BaseChatMessageHistory):
         self.strategy = None if strategy is None else checked_strategy(strategy)
         self._runs = OpenRuns()
         self._rewritten: _Rewritten | None = None
-        self._refilling: tuple[FrameType, list[BaseMessage]] | None = None
 
     def __repr__(self) -> str:
         return f"ChatMessageHistory({self.session_id!r}, user_id={self.user_id!r}, strategy={self.strategy!r})"
@@ -98,7 +88,7 @@ class ChatMessageHistory(BaseChatMessageHistory):
 
     @property
     def messages(self) -> list[BaseMessage]:
-        return run(self._read_for(sys._getframe(1), saving_memory(self)))
+        return run(self._messages())
 
     @messages.setter
     def messages(self, messages: Sequence[BaseMessage]) -> None:
@@ -106,38 +96,38 @@ class ChatMessageHistory(BaseChatMessageHistory):
         run(self._rewrite(listed, newly_said(listed, self.messages[:])))
 
     async def aget_messages(self) -> list[BaseMessage]:
-        return await arun(self._read_for(sys._getframe(1), saving_memory(self)))
+        return await arun(self._messages(), runtime_of(self.session))
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         """Appends all the messages, next to each other, or none. Then a summary is brought up to date if it is due."""
-        run(self._adding(messages))
+        run(self._add(messages))
 
     async def aadd_messages(self, messages: Sequence[BaseMessage]) -> None:
-        await arun(self._adding(messages))
+        await arun(self._add(messages), runtime_of(self.session))
 
     def clear(self) -> None:
-        """Deletes the conversation and its summary, unless a classic memory is only rewriting it to save a turn."""
-        run(self._clear(saving_memory(self)))
+        """Deletes the conversation and its summary."""
+        self.session.delete()
 
     async def aclear(self) -> None:
-        await arun(self._clear(saving_memory(self)))
+        await self.session.adelete()
 
-    def _read_for(self, caller: FrameType, saving: FrameType | None) -> Steps[list[BaseMessage]]:
-        if (given := self._runs.given_to(caller)) is not None:
-            return given
+    def _in_a_run(self) -> bool:
+        return upstream.running_history(ensure_config()) is self
+
+    def _messages(self) -> Steps[list[BaseMessage]]:
         conversation = conversation_of(self.session)
         messages = yield from self._read(conversation)
-        self._runs.note(caller, messages)
-        return WatchedList(messages, lambda left: self._keep(left, conversation)) if saving else messages
+        if self._in_a_run():
+            return self._runs.reading(messages)
+        return WatchedList(messages, lambda left: self._keep(left, conversation))
 
     def _read(self, conversation: StoredConversation) -> Steps[list[BaseMessage]]:
-        if (rewritten := self._as_rewritten(conversation)) is not None:
-            if self.strategy:
-                return (yield from self.strategy.select(ListConversation(rewritten))).messages
-            return _with_results(split_turns(rewritten))
+        rewritten = self._as_rewritten(conversation)
+        source = conversation if rewritten is None else ListConversation(rewritten)
         if self.strategy:
-            return (yield from self.strategy.select(conversation)).messages
-        return _with_results(conversation.raw_turns(_PAGE))
+            return sendable((yield from selected(self.strategy, source)).messages)
+        return _with_results(source.raw_turns(_PAGE))
 
     def _as_rewritten(self, conversation: StoredConversation) -> list[BaseMessage] | None:
         """What a memory kept and what has been said since, unless a deletion or expiry has voided that."""
@@ -149,24 +139,17 @@ class ChatMessageHistory(BaseChatMessageHistory):
         if now is None or (now.epoch, now.edits) != (then.epoch, then.edits):
             self._rewritten = None
             return None
-        return kept + [decode(row.body) for row in reversed(since)]
+        return kept + [decode(row.body) for row in reversed(since) if row.visible]
 
     def _keep(self, messages: list[BaseMessage], conversation: StoredConversation) -> None:
         self._rewritten = _Rewritten(messages, conversation.state) if conversation.state else None
 
-    def _adding(self, messages: Sequence[BaseMessage]) -> Steps[None]:
-        if self._refilling and self._refilling[0] is saving_memory(self):
-            listed = as_messages(messages)
-            kept = self._rewritten.messages if self._rewritten else []
-            return self._rewrite(kept + listed, newly_said(listed, self._refilling[1]))
-        self._refilling = None
-        return self._add(messages)
-
     def _add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+        new = self._runs.new_among(as_messages(messages)) if self._in_a_run() else messages
         # A history appends whatever it is given, also a message that it has been given before.
-        self.session.add_messages(messages, key=secrets.token_hex(9))
+        self.session.add_messages(new, key=secrets.token_hex(9))
         if self.strategy:
-            yield from maintained(self.strategy, conversation_of(self.session))
+            yield from keep_summary(self.strategy, conversation_of(self.session))
 
     def _rewrite(self, messages: list[BaseMessage], new: list[BaseMessage]) -> Steps[None]:
         if new:
@@ -174,15 +157,6 @@ class ChatMessageHistory(BaseChatMessageHistory):
         conversation = conversation_of(self.session)
         next(conversation.rows(1), None)  # reads its state
         self._keep(messages, conversation)
-
-    def _clear(self, saving: FrameType | None) -> Steps[None]:
-        if saving:
-            conversation = conversation_of(self.session)
-            self._refilling = saving, (yield from self._read(conversation))
-            self._keep([], conversation)
-        else:
-            self.session.delete()
-            self._rewritten = self._refilling = None
 
 
 def _with_results(newest_first: Iterable[Turn]) -> list[BaseMessage]:

@@ -13,12 +13,12 @@ from langchain_classic.memory import (
 )
 from langchain_classic.memory.chat_memory import BaseChatMemory
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
-from pydantic import Field, PrivateAttr
+from pydantic import PrivateAttr
 
 from langchain_memtools.classic.exchanges import Step, exchanges, result_of
-from langchain_memtools.classic.history import ChatMessageHistory, maintained
+from langchain_memtools.classic.history import ChatMessageHistory
 from langchain_memtools.classic.scratch_history import ScratchHistory, Shown, shown
-from langchain_memtools.classic.summaries import ClassicSummary, HeldConversation, HeldSummary, SummaryMemory
+from langchain_memtools.classic.summaries import ClassicSummary, HeldSummaries, SummaryMemory
 from langchain_memtools.conversations.conversation import (
     Context,
     Conversation,
@@ -27,11 +27,14 @@ from langchain_memtools.conversations.conversation import (
     Turn,
     summary_message,
 )
-from langchain_memtools.conversations.strategies import Everything, Strategy, Window
+from langchain_memtools.conversations.strategies import Everything, Strategy, Window, selected
 from langchain_memtools.conversations.tool_text import ToolText, ToolUse, as_text
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, arun, call, run
-from langchain_memtools.store.internals import conversation_of
+from langchain_memtools.store.internals import conversation_of, runtime_of
+from langchain_memtools.turns.identity import Identity
+from langchain_memtools.turns.upkeep import keep_summary
 
 STEPS = "intermediate_steps"
 _NOT_ANSWERS = (STEPS, "messages", "stop_reason")
@@ -63,7 +66,7 @@ class ToolAwareMemory(BaseChatMemory):
     memory: BaseChatMemory
     tool_format: Literal["text", "messages"]
     tool_text: ToolText
-    held: HeldSummary = Field(default_factory=HeldSummary, exclude=True, repr=False)
+    _held: tuple[HeldSummaries, Identity] = PrivateAttr(default_factory=lambda: (HeldSummaries(), Identity()))
     _summary: ClassicSummary | None = PrivateAttr(None)
     _kept: tuple[list[Shown], Position] | None = PrivateAttr(None)
     """What a memory of another kind has made of the turns up to that one."""
@@ -95,10 +98,19 @@ class ToolAwareMemory(BaseChatMemory):
             return getattr(wrapped, name)
         return super().__getattr__(name)  # type: ignore[misc]
 
+    def _runtime(self) -> Runtime | None:
+        """That of the store behind its history, if there is one."""
+        history = self.memory.chat_memory
+        return runtime_of(history.session) if isinstance(history, ChatMessageHistory) else None
+
     def _start_afresh(self) -> None:
         summarises = isinstance(self.memory, SummaryMemory) and self._is_stock()
         self._summary = ClassicSummary(self.memory, self.tool_text) if summarises else None  # type: ignore[arg-type]
-        self._kept = self.held.value = None
+        self._kept = None
+
+    def hold_summary_in(self, summaries: HeldSummaries, who: Identity) -> None:
+        """For a memory that is made anew for each run."""
+        self._held = summaries, who
 
     def _is_stock(self) -> bool:
         """Whether it saves as one of LangChain's five kinds does, which this class then does in its place."""
@@ -124,19 +136,19 @@ class ToolAwareMemory(BaseChatMemory):
         return run(self.load(inputs))
 
     async def aload_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        return await arun(self.load(inputs))
+        return await arun(self.load(inputs), self._runtime())
 
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         run(self.save(inputs, outputs))
 
     async def asave_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
-        await arun(self.save(inputs, outputs))
+        await arun(self.save(inputs, outputs), self._runtime())
 
     def clear(self) -> None:
         run(self._clear())
 
     async def aclear(self) -> None:
-        await arun(self._clear())
+        await arun(self._clear(), self._runtime())
 
     def load(self, inputs: dict[str, Any]) -> Steps[dict[str, Any]]:
         scratch = ScratchHistory((yield from self._in_view()))
@@ -172,7 +184,7 @@ class ToolAwareMemory(BaseChatMemory):
             question, _ = memory._get_input_output(inputs, plain)
             yield from self._use("add_messages", to_store([HumanMessage(question), AIMessage(folded)]))
             if self._summary:
-                yield from maintained(self._summary, (yield from self._conversation()))
+                yield from keep_summary(self._summary, (yield from self._conversation()))
             return
         memory.chat_memory = scratch = ScratchHistory((yield from self._in_view()))
         try:
@@ -216,16 +228,18 @@ class ToolAwareMemory(BaseChatMemory):
     def _conversation(self) -> Steps[Conversation]:
         if isinstance(history := self.memory.chat_memory, ChatMessageHistory):
             return conversation_of(history.session)
-        return HeldConversation(list((yield from self._use("get_messages"))), self.held)
+        summaries, who = self._held
+        messages = list((yield from self._use("get_messages")))
+        return ListConversation(messages, summaries.slot(who) if self._summary else None)
 
     def _in_view(self) -> Steps[list[Shown]]:
         """The turns that the memory is shown, oldest first."""
         conversation = yield from self._conversation()
         history, window = self.memory.chat_memory, self._window()
         chosen = self._summary or (history.strategy if isinstance(history, ChatMessageHistory) else None)
-        turns, summary = yield from (chosen or window or Everything()).select(conversation)
+        turns, summary = yield from selected(chosen or window or Everything(), conversation)
         if chosen and window:
-            turns = (yield from window.select(ListConversation(Context(turns).messages))).turns
+            turns = (yield from selected(window, ListConversation(Context(turns).messages))).turns
         if self._kept and any(turn.position == self._kept[1] for turn in turns):
             kept, through = self._kept
             return kept + shown((turn for turn in turns if turn.position > through), self.tool_text)

@@ -13,6 +13,9 @@ class WatchedList(list[BaseMessage]):
         super().__init__(messages)
         self._report = report
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # a copy or a pickle is an ordinary list
+
     def pop(self, index: SupportsIndex = -1) -> BaseMessage:
         message = super().pop(index)
         self._report(list(self))

@@ -2,39 +2,35 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 from langchain_classic.memory import ConversationSummaryBufferMemory, ConversationSummaryMemory
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation, StoredSummary, Turn
+from langchain_memtools.checks import to_key
+from langchain_memtools.conversations.conversation import Context, Conversation, Turn
 from langchain_memtools.conversations.strategies import Strategy
+from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
 from langchain_memtools.conversations.tool_text import ToolText
+from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.steps import Steps, call, done
+from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.turns.identity import Identity
 
 SummaryMemory = ConversationSummaryMemory | ConversationSummaryBufferMemory
 _TURNS_PER_CALL = 20
 
 
-@dataclass
-class HeldSummary:
-    """Another library's history has no place for a summary, so the process holds it, with a digest of its source."""
+class HeldSummaries:
+    """Another library's history has no place for a summary, so it goes in a store that lasts as long as this object."""
 
-    value: tuple[StoredSummary, str] | None = None
+    @cached_property
+    def _store(self) -> MemoryStore:
+        return MemoryStore(":memory:", jobs=JobOptions(thread=False))
 
-
-class HeldConversation(ListConversation):
-    def __init__(self, messages: Sequence[BaseMessage], held: HeldSummary) -> None:
-        super().__init__(messages)
-        self._held = held
-
-    def summary(self) -> StoredSummary | None:
-        value = self._held.value
-        return value[0] if value and value[1] == self._digest(value[0].through) else None
-
-    def save_summary(self, summary: StoredSummary) -> bool:
-        self._held.value = summary, self._digest(summary.through)
-        return True
+    def slot(self, who: Identity) -> SummarySlot:
+        return SummarySlot(runtime_of(self._store), to_key(who.user_id or ""), to_key(who.session_id or "-"))
 
 
 class ClassicSummary(Strategy):

@@ -1,6 +1,7 @@
 """One run of a tool-calling agent under `AgentExecutor`, without its memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from langchain_classic.agents.agent import AgentExecutor, RunnableMultiActionAgent
@@ -14,10 +15,9 @@ from langchain_core.tools import BaseTool
 from pydantic import Field
 
 from langchain_memtools.classic.exchanges import Step, exchanges
-from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME, with_distinct_call_ids
-from langchain_memtools.turns.identity import Identity, pinned
+from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME
 
-EARLIER = "memtools_history"
+COMPOSE = "memtools_request"  # among the inputs: makes a request of the turn's own messages
 _STOPPED = "I reached the limit on steps or time for this request before I could finish."
 
 
@@ -27,7 +27,7 @@ class ToolCallingAgent(RunnableMultiActionAgent):
         # No template, so that braces in the system prompt stay text.
         def prompt(inputs: dict[str, Any]) -> list[BaseMessage]:
             live = [HumanMessage(inputs["input"]), *exchanges(inputs["intermediate_steps"])]
-            return with_distinct_call_ids([*([system] if system else []), *inputs[EARLIER], *live], set())
+            return [*([system] if system else []), *inputs[COMPOSE](live, model)]
 
         runnable = RunnableLambda(prompt) | (model.bind_tools(tools) if tools else model) | RunnableLambda(_decision)
         return cls(runnable=runnable, input_keys_arg=["input"], return_keys_arg=["output"])
@@ -49,7 +49,7 @@ def _decision(reply: AIMessage) -> list[AgentAction] | AgentFinish:
 class ToolLoop(AgentExecutor):
     """Runs tools as one user, records each as it starts, and says why it stopped."""
 
-    identity: Identity = Identity()
+    speaking: Callable[[], AbstractContextManager[None]]
     started: list[Step] = Field(default_factory=list)
     out_of_iterations: bool = False
 
@@ -65,7 +65,7 @@ class ToolLoop(AgentExecutor):
         self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
     ) -> AgentStep:
         place = self._start(agent_action)
-        with pinned(self.identity):
+        with self.speaking():
             step = super()._perform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
         self.started[place] = agent_action, step.observation
         return step
@@ -74,7 +74,7 @@ class ToolLoop(AgentExecutor):
         self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
     ) -> AgentStep:
         place = self._start(agent_action)
-        with pinned(self.identity):
+        with self.speaking():
             step = await super()._aperform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
         self.started[place] = agent_action, step.observation
         return step

@@ -1,8 +1,8 @@
 """A message as one line of JSON, and back. Fields at their defaults are left out."""
 
 import base64
-import marshal
 import uuid
+import zlib
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from decimal import Decimal
@@ -26,6 +26,7 @@ from pydantic_core import to_jsonable_python
 from langchain_memtools import limits
 from langchain_memtools.checks import from_json, to_json
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.storage.contract import Draft
 
 _CLASSES: dict[str, type[BaseMessage]] = {
     "human": HumanMessage,
@@ -35,7 +36,12 @@ _CLASSES: dict[str, type[BaseMessage]] = {
     "chat": ChatMessage,
     "function": FunctionMessage,
 }
-_EMPTY_BY_DEFAULT = frozenset(("additional_kwargs", "response_metadata", "tool_calls", "invalid_tool_calls"))
+_EMPTY_BY_DEFAULT = {
+    "additional_kwargs": dict,
+    "response_metadata": dict,
+    "tool_calls": list,
+    "invalid_tool_calls": list,
+}
 _USER_PREFIX = '{"type":"human"'
 _EXTRACT_SUFFIX = ',"$extract":1}'
 
@@ -52,18 +58,6 @@ _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def _layout(kind: type[BaseMessage]) -> tuple[type[BaseMessage], dict[str, Any], list[tuple[str, type]]]:
-    """The class, its fields in order with their defaults, and the fields that need a list or dict of their own."""
-    fields = kind.model_fields.items()
-    defaults = {
-        name: "" if field.is_required() else field.get_default(call_default_factory=True) for name, field in fields
-    }
-    return kind, defaults, [(name, type(value)) for name, value in defaults.items() if isinstance(value, list | dict)]
-
-
-_LAYOUTS = {name: _layout(kind) for name, kind in _CLASSES.items()}
-
-
 def as_messages(given: Any) -> list[BaseMessage]:
     """Takes all that LangChain takes for a message or a list of them."""
     if isinstance(given, str | BaseMessage | dict):
@@ -77,8 +71,8 @@ def as_messages(given: Any) -> list[BaseMessage]:
     return [message_chunk_to_message(m) if isinstance(m, BaseMessageChunk) else m for m in messages]
 
 
-def encode(message: BaseMessage, extract: bool = False) -> str:
-    """`extract` marks the message as one that facts may be drawn from."""
+def encode(message: BaseMessage, extract: bool = False, typed: int | None = None) -> str:
+    """`extract` marks the message as one that facts may be drawn from. For `typed`, see `typed_wording`."""
     if isinstance(message, BaseMessageChunk):
         message = message_chunk_to_message(message)
     if message.type not in _CLASSES:
@@ -98,15 +92,29 @@ def encode(message: BaseMessage, extract: bool = False) -> str:
         raise InvalidInput("A message holds a value that contains itself or is nested too deeply.") from None
     if len(body) > limits.MESSAGE_BYTES // 4 and len(body.encode()) > limits.MESSAGE_BYTES:
         raise InvalidInput(f"A message is larger than the limit of {limits.MESSAGE_BYTES:,} bytes as JSON.")
+    if typed is not None:
+        body = f'{body[:-1]},"$typed":{typed}}}'
     return body[:-1] + _EXTRACT_SUFFIX if extract else body
 
 
-def fingerprint(message: BaseMessage) -> int:
-    """Changes when anything in the message does. For plain values it takes a third of the time of `encode`."""
-    try:
-        return hash(marshal.dumps((vars(message), message.model_extra), 2))  # later versions depend on identity
-    except ValueError:
-        return hash(encode(message))
+def draft_of(key: str, message: BaseMessage, extract: bool = False, typed: int | None = None) -> Draft:
+    return Draft(key, encode(message, extract, typed), id_hash(message.id) if message.id else None)
+
+
+def id_hash(message_id: str) -> int:
+    """Short enough to index cheaply. Whoever finds a message by it checks the id itself."""
+    return zlib.crc32(message_id.encode("utf-8", "replace")) >> 1
+
+
+def wording(message: BaseMessage) -> int:
+    """A checksum of what a message says, whatever form a client sends it back in."""
+    return zlib.crc32((" ".join(message.text.split()) or repr(message.content or "")).encode("utf-8", "replace"))
+
+
+def typed_wording(body: str) -> int | None:
+    """The `wording` that a user's message had before a guardrail changed it."""
+    typed: int | None = from_json(body).get("$typed") if '"$typed":' in body[-50:] else None
+    return typed
 
 
 def _typed(fields: dict[str, Any]) -> dict[str, Any]:
@@ -139,36 +147,24 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def decode(body: str) -> BaseMessage:
-    """Puts a message together as unpickling does. It was validated when made, which takes twice as long as this."""
+    """Not validated again, which could change or refuse a message that a program altered after making it."""
     fields = _fields(body)
-    kind, defaults, containers = _LAYOUTS[fields["type"]]
-    values = defaults | fields
-    for name, empty in containers:
-        if name not in fields:
-            values[name] = empty()
-    extra = {name: values.pop(name) for name in fields if name not in defaults} if len(values) > len(defaults) else {}
-    message = kind.__new__(kind)
-    message.__setstate__(
-        {
-            "__dict__": values,
-            "__pydantic_extra__": extra,
-            "__pydantic_fields_set__": set(fields),
-            "__pydantic_private__": None,
-        }
-    )
-    return message
+    kind = _CLASSES[fields["type"]]
+    empty = {name: make() for name, make in _EMPTY_BY_DEFAULT.items() if name in kind.model_fields}
+    return kind.model_construct(**(empty | fields))
 
 
 def validated(body: str) -> str:
     """A body that `encode` may not have written, as LangChain's validation leaves it. That may also refuse it."""
     fields = _fields(body)
     message = _CLASSES[fields["type"]](**fields)
-    return body if vars(message) == vars(decode(body)) else encode(message, may_extract(body))
+    return body if vars(message) == vars(decode(body)) else encode(message, may_extract(body), typed_wording(body))
 
 
 def _fields(body: str) -> dict[str, Any]:
     fields: dict[str, Any] = from_json(body)
     fields.pop("$extract", None)
+    fields.pop("$typed", None)
     fields.setdefault("id", None)  # or each read would make up another
     for (*parents, last), name in fields.pop("$types", ()):
         holder = fields

@@ -1,7 +1,6 @@
 """A conversation as strategies read it: whole, valid turns from the newest back, wherever it is stored."""
 
 import hashlib
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,12 +8,11 @@ from typing import NamedTuple
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_memtools.checks import to_json
+from langchain_memtools.conversations.portable import portable
 from langchain_memtools.conversations.repair import repaired, same_objects, with_distinct_call_ids
+from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
 from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.prompts import marked
-from langchain_memtools.runtime import Runtime
-from langchain_memtools.storage import spaces
-from langchain_memtools.storage.transaction import Transaction, read_one
 
 Position = tuple[int, int]
 REMEMBERED_TURNS = 50_000
@@ -29,11 +27,6 @@ class Turn(NamedTuple):
     seqs: Sequence[int] = ()
     used_tools: bool = False
     fingerprint: int | None = None  # the same for the same messages, where that is cheap to know
-
-
-class StoredSummary(NamedTuple):
-    text: str
-    through: Position  # of the last turn that it covers
 
 
 class Context(NamedTuple):
@@ -74,15 +67,12 @@ class Conversation(ABC):
     def save_summary(self, summary: StoredSummary) -> bool:
         """False if the conversation or its summary has been changed since `summary()` was read."""
 
-    def has_deletions(self) -> bool:
-        """Whether a message is known to have been deleted from it. Valid once a turn has been read."""
-        return False
-
     def same(self, stored: BaseMessage, given: BaseMessage) -> bool:
         """Whether a stored message is that very message, and not merely one like it."""
         return stored.id == given.id and stored.id is not None
 
-    def turns(self, span: int) -> Iterator[Turn]:
+    def turns(self, span: int = 64) -> Iterator[Turn]:
+        """The earlier turns, newest first, each valid for any provider. They are read only as they are asked for."""
         live = list(self.live)
         call_ids: set[str] = set()
         for position, stored, seqs, _, fingerprint in self.raw_turns(span):
@@ -102,7 +92,7 @@ class Conversation(ABC):
 def _valid(stored: list[BaseMessage], fingerprint: int | None) -> list[BaseMessage]:
     if fingerprint in _sound:
         return stored
-    messages = repaired(stored)
+    messages = portable(repaired(stored))
     if fingerprint is not None and same_objects(messages, stored):
         if len(_sound) >= REMEMBERED_TURNS:
             _sound.clear()
@@ -119,22 +109,13 @@ def split_turns(messages: Sequence[BaseMessage]) -> Iterator[Turn]:
             end = start
 
 
-class SummaryShelf(NamedTuple):
-    """Where the summary goes of a conversation that another library stores."""
-
-    runtime: Runtime
-    user: str
-    session: str
-
-
 class ListConversation(Conversation):
     """Messages in hand. With `partial`, they are only the newest, and `ran_out` tells that more were wanted."""
 
-    def __init__(self, messages: Sequence[BaseMessage], shelf: SummaryShelf | None = None, partial: bool = False):
+    def __init__(self, messages: Sequence[BaseMessage], slot: SummarySlot | None = None, partial: bool = False):
         self._messages = messages
-        self._shelf = shelf
+        self._slot = slot
         self._partial = partial
-        self._seen: str | None = None
         self.ran_out = False
 
     def raw_turns(self, span: int) -> Iterator[Turn]:
@@ -158,29 +139,8 @@ class ListConversation(Conversation):
         return hashlib.sha256(to_json([str(m.text) for m in self._messages[: through[0]]]).encode()).hexdigest()
 
     def summary(self) -> StoredSummary | None:
-        if self._shelf is None:
-            return None
-        runtime, user, session = self._shelf
-        record = read_one(runtime.records, user, spaces.SUMMARY, spaces.ALL, session)
-        self._seen = record.body if record else None
-        if record is None:
-            return None
-        text, through, digest = json.loads(record.body)
-        return StoredSummary(text, tuple(through)) if digest == self._digest(through) else None
+        summary = self._slot.read() if self._slot else None
+        return summary if summary and summary.digest == self._digest(summary.through) else None
 
     def save_summary(self, summary: StoredSummary) -> bool:
-        if self._shelf is None:
-            return False
-        runtime, user, session = self._shelf
-        body = to_json([*summary, self._digest(summary.through)])
-
-        def work(transaction: Transaction) -> bool:
-            record = transaction.get(spaces.SUMMARY, spaces.ALL, session)
-            if (record.body if record else None) != self._seen:
-                return False
-            transaction.put(spaces.SUMMARY, spaces.ALL, session, body)
-            return True
-
-        if saved := runtime.transact(user, work):
-            self._seen = body
-        return saved
+        return bool(self._slot and self._slot.save(summary._replace(digest=self._digest(summary.through))))

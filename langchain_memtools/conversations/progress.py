@@ -24,7 +24,7 @@ def progress_in(record: Record | None) -> Progress | None:
 
 
 class Batch(NamedTuple):
-    """The next unread messages. `earlier` are the few before them."""
+    """The next messages that are new or have changed, in that order, visible or not. `earlier` come just before."""
 
     job: str
     session: str
@@ -34,6 +34,11 @@ class Batch(NamedTuple):
     reached: Progress
     earlier: list[MessageRow]
     rows: list[MessageRow]
+
+    def through(self, row: MessageRow) -> "Batch":
+        """The batch cut short after that row, and any that changed with it."""
+        rows = [one for one in self.rows if one.clock <= row.clock]
+        return self._replace(reached=self.reached._replace(through=row.clock), rows=rows)
 
     def advance(self, transaction: Transaction) -> bool:
         """Marks the batch as read. False if the user was erased meanwhile, or another worker got there first."""
@@ -78,8 +83,11 @@ def next_batch(
     last = min(start.through + size, state.last_seq)
     if last <= start.through:
         return None
-    latest, rows = runtime.sessions.read(user, session, last, last - start.through + lookback)
+    latest, rows = runtime.sessions.read(user, session, last, last - start.through + lookback, every_branch=True)
     if latest is None or not is_open(latest) or latest.epoch != state.epoch:
         return None
-    earlier = [row for row in rows if row.seq <= start.through]
-    return Batch(job, session, head, state, seen, start._replace(through=last), earlier, rows[len(earlier) :])
+    revised = runtime.sessions.find(user, session, "revised", start.through + 1, last) if start.through else []
+    changed = {row.seq: row for row in (*revised, *rows) if start.through < row.clock <= last}
+    earlier = [row for row in rows if row.clock <= start.through and row.visible]
+    in_order = sorted(changed.values(), key=lambda row: (row.clock, row.seq))
+    return Batch(job, session, head, state, seen, start._replace(through=last), earlier, in_order)

@@ -1,51 +1,180 @@
-"""Works out which messages in a run's state are already stored, so that none is saved twice and none is dropped.
+"""Lines up the messages that a run was given with those that are stored, so that none is saved twice or dropped.
 
-State may hold only the new input, a checkpointer's whole thread, a history that the client sent again, or the turn
-of another agent in the same graph.
+A run may be given only its new input, a history that a client sent again (whole or trimmed, with or without ids), or
+the turn of another agent in the same graph. Turns are matched by their user message, as clients often reword replies
+or leave out tool calls.
 """
 
+import difflib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.conversations.conversation import Conversation, split_turns
+from langchain_memtools.conversations.codec import decode, typed_wording, wording
+from langchain_memtools.conversations.conversation import split_turns
+from langchain_memtools.conversations.stored import rows_by_turn
+from langchain_memtools.storage.contract import SAID, MessageRow
 
-_TURNS_COMPARED = 12
-
-
-def _alike(stored: BaseMessage, given: BaseMessage) -> bool:
-    # In a group, the stored side carries its speaker's name.
-    return stored.type == given.type and (stored.text == given.text or stored.text.endswith(f": {given.text}"))
-
-
-def stored_count(messages: Sequence[BaseMessage], conversation: Conversation) -> int:
-    """How many of the messages, from the first, the conversation already holds."""
-    recent = [turn.messages for turn in itertools.islice(conversation.raw_turns(16), _TURNS_COMPARED)]
-    for age, turn in enumerate(itertools.islice(split_turns(messages), _TURNS_COMPARED)):
-        first, *replies = turn.messages
-        # The turn itself comes before a newer one in the same words, which an agent alongside may have just begun.
-        candidates = sorted(enumerate(recent), key=lambda aged: not conversation.same(aged[1][0], first))
-        for stored_age, (stored_first, *stored_replies) in candidates:
-            if age:
-                # A finished turn may have come back from a client with its ids gone.
-                opens = conversation.same(stored_first, first) or (_alike(stored_first, first) and bool(replies))
-                found = [any(conversation.same(s, r) or _alike(s, r) for s in stored_replies) for r in replies]
-                matches = opens and (any(found) or not replies or not stored_replies)
-            else:
-                # The same words may be said again, and the same message object sent again. So this is the stored
-                # turn only if a reply is the same too, or that turn is the newest and still awaits its first.
-                found = [any(conversation.same(s, r) for s in stored_replies) for r in replies]
-                awaiting = not (stored_age or stored_replies)
-                matches = conversation.same(stored_first, first) and (any(found) or awaiting)
-            if matches:
-                return turn.position[0] + max((place for place, hit in enumerate(found, 1) if hit), default=0)
-    return 0
+_GIVEN_COMPARED = 12  # turns
+_RECENT = 32  # stored turns that are tried before the whole conversation is
+_SURE_RUN = 3  # this many turns in a row are no coincidence
+# How well two turns match. The same question counts one more for the same reply, and one more for the same id.
+_NO_MATCH, _REWORDED, _SAME_QUESTION, _SAME_EXCHANGE = range(4)
 
 
-def live_start(messages: Sequence[BaseMessage]) -> int:
-    """Where the newest turn's input begins: its last user message, and any user or system messages just before."""
-    start = next((place for place in range(len(messages) - 1, -1, -1) if messages[place].type == "human"), 0)
-    while start and messages[start - 1].type in ("human", "system"):
-        start -= 1
-    return start
+class Exchange:
+    """A user message and its replies. `rows` are theirs, if they come from a store."""
+
+    def __init__(self, messages: Sequence[BaseMessage], rows: Sequence[MessageRow] = ()) -> None:
+        self.first, *self.replies = messages
+        self.rows = rows
+        self.unanswered = bool(rows) and rows[0].status != SAID
+
+    @cached_property
+    def wordings(self) -> set[int | None]:
+        """Of the user's message: as stored, and as typed if a guardrail changed it."""
+        return {wording(self.first), *(typed_wording(row.body) for row in self.rows[:1])} - {None}
+
+    @cached_property
+    def _reply_marks(self) -> set[object]:
+        return {mark for reply in self.replies for mark in _marks(reply)}
+
+    def holds(self, reply: BaseMessage) -> bool:
+        return not self._reply_marks.isdisjoint(_marks(reply))
+
+    def match(self, given: "Exchange") -> int:
+        answered = any(map(self.holds, given.replies))
+        if self.first.type != given.first.type:
+            return _NO_MATCH
+        if self.wordings & given.wordings:
+            return _SAME_QUESTION + answered + _same_id(self.first, given.first)
+        if not answered:
+            return _NO_MATCH
+        # A guardrail may have changed the message in a place that keeps no record of how it was typed.
+        ours, theirs = (message.text.split()[:200] for message in (self.first, given.first))
+        return _REWORDED if difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.5 else _NO_MATCH
+
+
+def _marks(reply: BaseMessage) -> list[object]:
+    return [*([reply.id] if reply.id else []), *([wording(reply)] if reply.text.strip() else [])]
+
+
+def _same_id(stored: BaseMessage, given: BaseMessage) -> bool:
+    return stored.id is not None and stored.id == given.id
+
+
+def stored_exchanges(newest_first: Iterable[MessageRow]) -> Iterator[Exchange]:
+    return (Exchange([decode(row.body) for row in rows], rows) for rows in rows_by_turn(newest_first))
+
+
+def listed_exchanges(messages: Sequence[BaseMessage]) -> Iterator[Exchange]:
+    return (Exchange(turn.messages) for turn in split_turns(messages))
+
+
+class Alignment(NamedTuple):
+    unsaved: list[BaseMessage]
+    """The given messages that are new, in order."""
+    joined: Exchange | None = None
+    """The stored turn, if the newest given turn is that very turn and not another in the same words."""
+    dropped: Exchange | None = None
+    """The first stored turn that comes after all that the sender shows, if the sender has surely gone back."""
+    fit: tuple[int, int] = (-_GIVEN_COMPARED, _NO_MATCH)
+    """Higher for a better match: how near the end of the given turns it is, and how close."""
+
+    @property
+    def anchored(self) -> bool:
+        return self.fit[1] != _NO_MATCH
+
+    @property
+    def exact(self) -> bool:
+        return self.fit >= (0, _SAME_EXCHANGE)
+
+
+def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: str | None = None) -> Alignment:
+    """`stored` comes newest first. `turn_id` names the turn under way, which another agent may have begun to save."""
+    given = list(listed_exchanges(messages))
+    held = list(itertools.islice(stored, _RECENT))
+    if not given or not held:
+        return Alignment(list(messages))
+    newest, *earlier = given
+    if joined := _joined(newest, held, turn_id):
+        return joined
+    earlier = [turn for turn in earlier if not _failed_before(turn, held) and not _is_stray_reply(turn, held)]
+    anchor = _anchor(earlier, held)
+    if any(turn.replies for turn in earlier) and not (anchor and anchor.sure):
+        anchor = _anchor(earlier, [*held, *stored])
+    if anchor is None:
+        return Alignment(_messages_of([newest, *earlier]))
+    unsaved = _new_replies(anchor.exchange, earlier[anchor.age]) + _messages_of([newest, *earlier[: anchor.age]])
+    return Alignment(unsaved, None, anchor.following, (-anchor.age, anchor.match))
+
+
+def _joined(newest: Exchange, held: Sequence[Exchange], turn_id: str | None) -> Alignment | None:
+    """The same message object may be sent again as a new turn, so its id alone does not make it the stored turn."""
+    for age, exchange in enumerate(held):
+        if _same_id(exchange.first, newest.first) and exchange.wordings & newest.wordings:
+            ids = {reply.id for reply in exchange.replies} - {None}
+            known = max((count for count, reply in enumerate(newest.replies, 1) if reply.id in ids), default=0)
+            if known or not (age or exchange.replies) or any(row.turn_id == turn_id for row in exchange.rows):
+                return Alignment(newest.replies[known:], exchange, fit=(0, _SAME_EXCHANGE))
+    return None
+
+
+def _failed_before(turn: Exchange, held: Sequence[Exchange]) -> bool:
+    """A client may go on showing a message that got no reply, perhaps with an error message of its own."""
+    alike = [exchange for exchange in held if exchange.wordings & turn.wordings]
+    retried = bool(turn.replies) and not all(exchange.unanswered for exchange in alike)
+    return any(exchange.unanswered for exchange in alike) and not retried
+
+
+def _is_stray_reply(turn: Exchange, held: Sequence[Exchange]) -> bool:
+    """A trimmed history may begin in the middle of a stored turn."""
+    return turn.first.type != "human" and any(e.holds(m) for e in held for m in (turn.first, *turn.replies))
+
+
+class _Anchor(NamedTuple):
+    """The newest given turn that is stored."""
+
+    age: int
+    exchange: Exchange
+    match: int
+    following: Exchange | None
+    sure: bool
+
+
+def _anchor(given: Sequence[Exchange], stored: Sequence[Exchange]) -> _Anchor | None:
+    answered = [exchange for exchange in stored if not exchange.unanswered]
+    for age, turn in enumerate(given[:_GIVEN_COMPARED]):
+        best: tuple[int, _Anchor] | None = None
+        for place, exchange in enumerate(answered):
+            pairs = zip(answered[place : place + _GIVEN_COMPARED], given[age:], strict=False)
+            run = list(itertools.takewhile(bool, (held.match(one) for held, one in pairs)))
+            if not run:
+                continue
+            from_start = age + len(run) == len(given) and place + len(run) == len(answered)
+            # Short messages recur, so further back than the newest turn it takes more than the same question.
+            convincing = run[0] >= _SAME_EXCHANGE or (run[0] == _SAME_QUESTION and (len(run) > 1 or from_start))
+            # A trimmed history ends on the newest turn, so among equal matches the newest wins.
+            if (convincing or not place) and (best is None or sum(run) > best[0]):
+                went_back = place and turn.first.type == "human" and bool(turn.replies)
+                sure = len(run) >= _SURE_RUN or not place
+                best = sum(run), _Anchor(age, exchange, run[0], answered[place - 1] if went_back else None, sure)
+        if best:
+            return best[1]
+    return None
+
+
+def _new_replies(stored: Exchange, given: Exchange) -> list[BaseMessage]:
+    """What the sender has after the stored turn's last reply. Another wording of that reply is not new."""
+    if not stored.replies:
+        return given.replies
+    last = set(_marks(stored.replies[-1]))
+    end = max((count for count, reply in enumerate(given.replies, 1) if last.intersection(_marks(reply))), default=None)
+    return [] if end is None else given.replies[end:]
+
+
+def _messages_of(newest_first: Sequence[Exchange]) -> list[BaseMessage]:
+    return [message for turn in reversed(newest_first) for message in (turn.first, *turn.replies)]

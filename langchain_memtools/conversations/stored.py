@@ -1,107 +1,138 @@
 """Reading a conversation from a back end, a page at a time."""
 
-import json
 import time
-from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Sequence
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.checks import from_key, to_json
-from langchain_memtools.conversations.codec import decode, is_from_user
-from langchain_memtools.conversations.conversation import Conversation, StoredSummary, Turn
+from langchain_memtools.checks import from_key
+from langchain_memtools.conversations.codec import decode, id_hash, is_from_user
+from langchain_memtools.conversations.conversation import Conversation, Position, Turn
 from langchain_memtools.conversations.group import attributed, withheld
-from langchain_memtools.runtime import Runtime
+from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
+from langchain_memtools.errors import NotFound
 from langchain_memtools.storage.contract import MessageRow, SessionRow
+from langchain_memtools.storage.handle import Storage
 
 LARGEST_PAGE = 2000
-_turn_then_seq = itemgetter(1, 0)
+EVERY_SEQ = 0, 2**53  # as a range to `find`
+# Runs that save at the same time interleave, so a message can have a higher seq than one that reads after it.
+_INTERLEAVED = 100
 
 
 def is_open(state: SessionRow | None) -> bool:
-    return state is not None and (state.expires_at is None or state.expires_at > time.time())
+    return state is not None and state.is_open(time.time())
 
 
-def state_of(runtime: Runtime, user: str, session: str) -> SessionRow | None:
-    state, _ = runtime.sessions.read(user, session, None, 0)
+def state_of(storage: Storage, user: str, session: str) -> SessionRow | None:
+    state, _ = storage.sessions.read(user, session, None, 0)
     return state if is_open(state) else None
+
+
+def position(row: MessageRow) -> Position:
+    """Messages read in this order, which keeps those of one run together."""
+    return row.turn, row.seq
+
+
+def place_id(row: MessageRow) -> str:
+    return f"seq-{row.seq}"
 
 
 def public_id(row: MessageRow, message: BaseMessage) -> str:
     """A message saved without an id is known by its place."""
-    return message.id or f"seq-{row.seq}"
+    return message.id or place_id(row)
 
 
-def picked(runtime: Runtime, user: str, wanted: Sequence[tuple[str, str, int]]) -> list[MessageRow | None]:
-    """The message at each (session, epoch, seq), or None where it is gone."""
-    found = runtime.sessions.pick(user, [(session, seq) for session, _, seq in wanted])
-    rows = {(session, state.epoch, row.seq): row for session, state, row in found if is_open(state)}
+def picked(storage: Storage, user: str, wanted: Sequence[tuple[str, str, int]]) -> list[MessageRow | None]:
+    """The message at each (session, epoch, seq), or None where it is gone or not visible."""
+    found = storage.sessions.pick(user, [(session, seq) for session, _, seq in wanted])
+    rows = {(session, state.epoch, row.seq): row for session, state, row in found if is_open(state) and row.visible}
     return [rows.get(place) for place in wanted]
 
 
-class StoredConversation(Conversation):
-    def __init__(self, runtime: Runtime, user: str, session: str) -> None:
-        self._runtime, self._user, self._session = runtime, user, session
-        self.state: SessionRow | None = None
-        self._summary: str | None = None
+def rows_by_turn(newest_first: Iterable[MessageRow]) -> Iterator[list[MessageRow]]:
+    """Each user message with what follows it, in order. The newest turn comes first."""
+    gathered: list[MessageRow] = []
+    for row in newest_first:
+        gathered.append(row)
+        if is_from_user(row.body):
+            yield gathered[::-1]
+            gathered = []
+    if gathered:
+        yield gathered[::-1]
 
-    def rows(self, span: int = LARGEST_PAGE) -> Iterator[MessageRow]:
-        """Newest first, with the messages of each run together even if two runs saved at the same time."""
-        last: int | None = None
-        state: SessionRow | None
+
+class StoredConversation(Conversation):
+    def __init__(self, storage: Storage, user: str, session: str) -> None:
+        self._storage, self._user, self._session = storage, user, session
+        self._summary = SummarySlot(storage, user, session)
+        self.state: SessionRow | None = None
+        """As it was at the first read."""
+
+    def rows(
+        self, span: int = LARGEST_PAGE, *, every_branch: bool = False, before: MessageRow | None = None
+    ) -> Iterator[MessageRow]:
+        """The current branch, newest first, with messages that were never answered."""
+        last = None if before is None else before.seq + _INTERLEAVED
+        span += 0 if before is None else _INTERLEAVED
         unfinished: list[MessageRow] = []
         while last is None or last > 0:
-            state, rows = self._runtime.sessions.read(self._user, self._session, last, span)
+            state, rows = self._storage.sessions.read(self._user, self._session, last, span, every_branch)
             if state is None or not is_open(state) or (self.state or state).epoch != state.epoch:
                 return
             self.state = self.state or state
             last = max((state.last_seq if last is None else last) - span, 0)
             rows += unfinished
-            rows.sort(key=_turn_then_seq)
+            rows.sort(key=position)
             while rows and rows[-1].turn > last:
-                yield rows.pop()
+                row = rows.pop()
+                if before is None or position(row) < position(before):
+                    yield row
             unfinished, span = rows, min(2 * span, max(span, LARGEST_PAGE))
 
-    def raw_turns(self, span: int) -> Iterator[Turn]:
-        gathered: list[MessageRow] = []
-        for row in self.rows(min(span, LARGEST_PAGE)):
-            gathered.append(row)
-            if is_from_user(row.body):
-                yield self._turn(gathered[::-1])
-                gathered = []
-        if gathered:
-            yield self._turn(gathered[::-1])
+    def rows_aside(self) -> list[MessageRow]:
+        return sorted(self._storage.sessions.find(self._user, self._session, "aside", *EVERY_SEQ), key=position)
 
-    def _turn(self, rows: list[MessageRow]) -> Turn:
-        messages = [decode(row.body) for row in rows]
-        if not self._user:
-            messages = [withheld(message) for message in messages]
-            if author := rows[0].author:
-                messages[0] = attributed(messages[0], from_key(author))
-        seqs, turns, _, authors, bodies = zip(*rows, strict=True)
-        return Turn((turns[0], seqs[0]), messages, seqs, fingerprint=hash((self._user, authors[0], bodies)))
+    def rows_at(self, seqs: Iterable[int]) -> list[MessageRow]:
+        found = self._storage.sessions.pick(self._user, [(self._session, seq) for seq in seqs])
+        return sorted((row for _, state, row in found if is_open(state)), key=position)
+
+    def rows_with_id(self, message_id: str) -> list[MessageRow]:
+        """On any branch, by the index of ids alone."""
+        hashed = id_hash(message_id)
+        found = self._storage.sessions.find(self._user, self._session, "id_hash", hashed, hashed)
+        return [row for row in found if decode(row.body).id == message_id]
+
+    def require(self, message_id: str) -> list[MessageRow]:
+        """The messages that an id names, with the newest on the current branch last."""
+        found = self.rows_with_id(message_id) if state_of(self._storage, self._user, self._session) else []
+        prefix, _, seq = message_id.partition("-")
+        if not found and prefix == "seq" and seq.isdecimal() and len(seq) < 16:
+            found = self.rows_at([int(seq)])
+        if not found:  # messages of format 1 are not in the index until the upgrade job has run
+            unindexed = (row for row in self.rows(every_branch=True) if row.id_hash is None)
+            found = [row for row in unindexed if decode(row.body).id == message_id]
+        if not found:
+            raise NotFound(f"There is no message {message_id!r} in the conversation {from_key(self._session)!r}.")
+        return sorted(found, key=lambda row: (row.aside is None, position(row)))
+
+    def raw_turns(self, span: int) -> Iterator[Turn]:
+        for rows in rows_by_turn(row for row in self.rows(min(span, LARGEST_PAGE)) if row.visible):
+            messages = [decode(row.body) for row in rows]
+            if not self._user:
+                messages = [withheld(message) for message in messages]
+                if author := rows[0].author:
+                    messages[0] = attributed(messages[0], from_key(author))
+            fingerprint = hash((self._user, rows[0].author, *(row.body for row in rows)))
+            yield Turn(position(rows[0]), messages, [row.seq for row in rows], fingerprint=fingerprint)
 
     def turn_count(self) -> int:
         return self.state.user_messages if self.state else 0
 
-    def has_deletions(self) -> bool:
-        return bool(self.state and self.state.edits)
-
     def summary(self) -> StoredSummary | None:
-        # The state comes first, so that a message deleted from here on voids a summary built on this one.
-        self.state = state_of(self._runtime, self._user, self._session)
-        self._summary = self._runtime.sessions.summary(self._user, self._session) if self.state else None
-        if self._summary is None:
-            return None
-        text, through = json.loads(self._summary)
-        return StoredSummary(text, tuple(through))
+        summary = self._summary.read()
+        self.state = self._summary.state
+        return summary if summary and summary.digest is None else None
 
     def save_summary(self, summary: StoredSummary) -> bool:
-        self._runtime.check_writable()
-        new = to_json(summary)
-        if self.state and self._runtime.sessions.swap_summary(
-            self._user, self._session, self.state, self._summary, new
-        ):
-            self._summary = new
-            return True
-        return False
+        return self._summary.save(summary)

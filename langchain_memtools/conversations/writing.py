@@ -1,20 +1,32 @@
-"""Saving to a conversation and deleting from it, with the jobs that each write calls for."""
+"""Saving to a conversation and changing it, with the jobs that each write calls for."""
 
 import hashlib
+import math
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from langchain_memtools.checks import to_json
 from langchain_memtools.conversations.codec import is_from_user, may_extract
 from langchain_memtools.conversations.indexing import drop_entries, drop_stale_entries
-from langchain_memtools.conversations.stored import state_of
+from langchain_memtools.conversations.stored import StoredConversation, position, state_of
+from langchain_memtools.conversations.summaries import StoredSummary
+from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Append, Draft, JobRequest
+from langchain_memtools.storage.contract import (
+    NEVER_EXPIRES,
+    SAID,
+    Append,
+    Appended,
+    Draft,
+    JobRequest,
+    MessageRow,
+    Revision,
+)
 from langchain_memtools.storage.transaction import read_one
 
 THREADS = "\x01threads"  # the collection of memberships that names a user's checkpointer threads
@@ -38,11 +50,22 @@ def note_membership(runtime: Runtime, user: str, collection: str, id: str) -> No
         runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, "{}"))
 
 
+class Stamp(NamedTuple):
+    """When messages were said, and by whom."""
+
+    at: float | None = None  # None for now
+    author: str | None = None
+    utc_offset: int | None = None
+
+
 class Writer(NamedTuple):
     runtime: Runtime
     user: str
     session: str
-    ttl: float | None = None
+    ttl: float | None = None  # None keeps the conversation's own lifetime, or else takes the store's
+
+    def conversation(self) -> StoredConversation:
+        return StoredConversation(self.runtime, self.user, self.session)
 
     def extracts(self, wanted: bool | None = None) -> bool:
         return bool(self.user) and self.runtime.options.extract and wanted is not False
@@ -51,50 +74,108 @@ class Writer(NamedTuple):
         self,
         turn_id: str,
         drafts: Sequence[Draft],
-        at: float | None = None,
-        author: str | None = None,
-        rewrites: bool = False,
+        stamp: Stamp = Stamp(),  # noqa: B008
+        *,
+        user_messages: int | None = None,
         complete: bool = False,
-    ) -> None:
-        runtime, options = self.runtime, self.runtime.options
+        status: int = SAID,
+        epoch: str | None = None,
+    ) -> Appended | None:
+        """`user_messages` counts those that are new, if not all are. For the rest, see `Append`."""
+        runtime, options, now = self.runtime, self.runtime.options, time.time()
         runtime.check_writable()
-        if author and author != self.user:
+        if (author := stamp.author) and author != self.user and epoch is None:
             if self.user:
                 note_membership(runtime, self.user, GUESTS, author)
             note_membership(runtime, author, self.user or NOBODY, self.session)
-        now = time.time()
-        from_user = [draft.body for draft in drafts if is_from_user(draft.body)]
-        jobs = []
-        # Conversations that belong to nobody are not indexed: a search of them would cross between people.
-        if self.user and options.index_messages:
-            jobs.append(JobRequest(spaces.INDEX_JOB, self.session, now + options.jobs.index_delay))
-        if any(map(may_extract, from_user)):
-            delay = options.jobs.extract_delay if self.ttl is None else min(options.jobs.extract_delay, self.ttl / 4)
-            jobs.append(JobRequest(spaces.EXTRACT_JOB, self.session, now + delay))
-        expires_at = None if self.ttl is None else now + self.ttl
-        if expires_at:
-            jobs.append(JobRequest(spaces.EXPIRE_SESSION_JOB, self.session, expires_at))
-        new_turns = 0 if rewrites else len(from_user)
-        said_at = now if at is None else at
-        batch = Append(turn_id, drafts, new_turns, said_at, author, now, expires_at, jobs, complete)
-        runtime.sessions.append(self.user, self.session, batch)
+        lifetime = self.ttl or options.session_ttl or math.inf
+        jobs = self._reading_jobs([draft.body for draft in drafts], now, lifetime) if status == SAID else []
+        if lifetime < math.inf:
+            jobs.append(JobRequest(spaces.EXPIRE_SESSION_JOB, self.session, now + lifetime))
+        if user_messages is None:
+            user_messages = sum(is_from_user(draft.body) for draft in drafts)
+        batch = Append(
+            turn_id,
+            drafts,
+            user_messages,
+            at=now if stamp.at is None else stamp.at,
+            author=author,
+            now=now,
+            jobs=jobs,
+            complete=complete,
+            status=status,
+            ttl=NEVER_EXPIRES if self.ttl == math.inf else self.ttl,
+            default_ttl=options.session_ttl,
+            epoch=epoch,
+            utc_offset=stamp.utc_offset,
+        )
+        return runtime.sessions.append(self.user, self.session, batch)
 
-    def append_anew(self, drafts: Sequence[Draft], at: float | None, author: str | None) -> None:
+    def _reading_jobs(self, bodies: Sequence[str], now: float, lifetime: float = math.inf) -> list[JobRequest]:
+        delays, jobs = self.runtime.options.jobs, []
+        # Conversations that belong to nobody are not indexed: a search of them would cross between people.
+        if self.user and self.runtime.options.index_messages and bodies:
+            jobs.append(JobRequest(spaces.INDEX_JOB, self.session, now + delays.index_delay))
+        # A reply counts too, as the message that it answers is read only from then on.
+        if any(map(may_extract, bodies)):
+            jobs.append(JobRequest(spaces.EXTRACT_JOB, self.session, now + min(delays.extract_delay, lifetime / 4)))
+        return jobs
+
+    def append_anew(self, drafts: Sequence[Draft], stamp: Stamp) -> None:
         """Appends a whole batch. If the last try at the same one may have been stored, it takes that one's place."""
         unconfirmed = self.runtime.unconfirmed
-        batch = hash((self.user, self.session, *drafts, at, author))
+        batch = hash((self.user, self.session, *drafts, stamp))
         turn_id = unconfirmed.pop(batch, None) or secrets.token_hex(9)
         try:
-            self.append(turn_id, drafts, at, author, complete=True)
+            self.append(turn_id, drafts, stamp, complete=True)
         except Unavailable:
             if len(unconfirmed) < _MOST_UNCONFIRMED:
                 unconfirmed[batch] = turn_id
             raise
 
-    def remove(self, seqs: Sequence[int]) -> None:
+    def replace(self, turn_id: str, drafts: Sequence[Draft], stamp: Stamp) -> bool:
+        """Makes the drafts all that a turn holds. True if that changed messages which it held before."""
+        appended = self.append(turn_id, drafts, stamp, complete=True)
+        if not (appended and appended.earlier):
+            return False
+        keys = {draft.key for draft in drafts}
+        seqs = self.runtime.sessions.seqs(self.user, self.session, turn_id)
+        left_over = [seq for key, seq in seqs.items() if key not in keys]
+        started = appended.state.last_seq - len(drafts)
+        rewritten = any(row.revised > started for row in self.conversation().rows_at(seqs.values()))
+        return self.change(lambda tree: tree.deleting(left_over)._replace(rewritten=rewritten))
+
+    def change(self, plan: Callable[[Tree], Change]) -> bool:
+        """Applies what `plan` makes of the conversation, as one step, and says whether there was anything to do."""
         self.runtime.check_writable()
-        self.runtime.sessions.remove(self.user, self.session, seqs, self._tidying())
-        drop_entries(self.runtime, self.user, self.session, seqs)
+        while state := state_of(self.runtime, self.user, self.session):
+            change = plan(Tree(self.conversation()))
+            if not any(change):
+                break
+            moved = change.moved
+            clock, updates = state.last_seq, []
+            for old, new in moved:
+                clock += old.visible != new.visible
+                updates.append(new._replace(revised=clock) if old.visible != new.visible else new)
+            count = state.user_messages + _turns([new for _, new in moved]) - _turns([old for old, _ in moved])
+            count -= _turns(change.deleted)
+            after = state._replace(last_seq=clock, edits=state.edits + 1, user_messages=count)
+            deletes = [row.seq for row in change.deleted]
+            jobs = self._tidying() + self._reading_jobs([row.body for row in updates], time.time())
+            revision = Revision(after, (), updates, deletes, self._lasting_summary(change), jobs)
+            if self.runtime.sessions.revise(self.user, self.session, state, revision):
+                drop_entries(self.runtime, self.user, self.session, deletes)
+                return True
+        return False
+
+    def _lasting_summary(self, change: Change) -> str | None:
+        """The stored summary, if the change only sets aside or brings back whole turns that come after it."""
+        if change.deleted or change.rewritten:
+            return None
+        stored = self.runtime.sessions.note(self.user, self.session, "summary")
+        first = min((old for old, _ in change.moved), key=position)
+        lasts = stored and is_from_user(first.body) and position(first) > StoredSummary.parse(stored).through
+        return stored if lasts else None
 
     def delete(self, expired_by: float | None = None) -> None:
         self.runtime.check_writable()
@@ -102,8 +183,12 @@ class Writer(NamedTuple):
         drop_stale_entries(self.runtime, self.user, self.session)
 
     def _tidying(self) -> list[JobRequest]:
-        """Finishes a deletion if this process dies first, or if an indexer is at work on what was deleted."""
+        """Finishes a change if this process dies first, or if an indexer is at work on what was changed."""
         return [JobRequest(spaces.TIDY_JOB, self.session, time.time())] if self.user else []
+
+
+def _turns(rows: Sequence[MessageRow]) -> int:
+    return sum(row.aside is None and is_from_user(row.body) for row in rows)
 
 
 def expire_session(runtime: Runtime, user: str, session: str) -> Steps[float | None]:

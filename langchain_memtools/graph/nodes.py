@@ -1,46 +1,54 @@
 """Nodes that give a hand-built graph memory. Its state needs `messages` with a reducer, as in `MessagesState`."""
 
-import logging
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.types import Overwrite
 
-from langchain_memtools.checks import to_key
-from langchain_memtools.conversations.reconcile import live_start
-from langchain_memtools.conversations.repair import calls_of
-from langchain_memtools.conversations.strategies import Strategy, Window, checked_strategy
+from langchain_memtools import upstream
+from langchain_memtools.conversations.codec import has_chosen_id
+from langchain_memtools.conversations.conversation import Context
+from langchain_memtools.conversations.strategies import Everything, Strategy, checked_strategy, default_strategy
 from langchain_memtools.conversations.writing import digest
-from langchain_memtools.errors import InvalidInput, Unavailable
-from langchain_memtools.graph.turns import (
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.graph.state import (
     LOADED,
     RECALLED,
     NodeState,
-    Turns,
+    current_turn,
+    graph_turn,
+    is_answer,
     is_recalled,
+    not_from_memory,
     own_messages,
-    said,
+    save,
     turn_under_way,
 )
+from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, arun, run
-from langchain_memtools.store import MemoryStore, Session
-from langchain_memtools.store.internals import conversation_of, runtime_of
-from langchain_memtools.turns.beginning import is_nested
+from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.turns.engine import ActiveTurn, Engine, TurnOptions
 from langchain_memtools.turns.identity import current_identity
-from langchain_memtools.turns.recall import InView, Query, Recall, Recaller
+from langchain_memtools.turns.opening import new_turn
+from langchain_memtools.turns.recall import Recall, Recaller
+from langchain_memtools.turns.request import request_messages
+from langchain_memtools.turns.state import live_start, under_loaded_id
 
-logger = logging.getLogger("langchain_memtools")
 Update = dict[str, Any]
 
 
 class Node(Runnable[Any, Update]):
     """Runs sync or async, as its graph does."""
 
-    def __init__(self, name: str, logic: Callable[[NodeState, RunnableConfig], Steps[Update]]) -> None:
+    def __init__(
+        self, name: str, runtime: Runtime, logic: Callable[[NodeState, RunnableConfig], Steps[Update]]
+    ) -> None:
         self.name = self.__name__ = name
+        self._runtime = runtime
         self._logic = logic
 
     def __call__(self, state: NodeState, config: RunnableConfig | None = None) -> Update:
@@ -51,7 +59,7 @@ class Node(Runnable[Any, Update]):
         return run(self._steps(input, config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Update:
-        return await arun(self._steps(input, config))
+        return await arun(self._steps(input, config), self._runtime)
 
     def _steps(self, state: Any, config: RunnableConfig | None) -> Steps[Update]:
         messages = state.get("messages")
@@ -76,33 +84,35 @@ def load_context(store: MemoryStore, strategy: Strategy | None = None) -> Node:
 
     Earlier turns that a checkpointer or the caller supplied are replaced, and saved first if they are not stored.
     """
-    turns, chosen = Turns(_checked(store)), Window() if strategy is None else checked_strategy(strategy)
+    engine = Engine(
+        _runtime_of(store), TurnOptions(default_strategy() if strategy is None else checked_strategy(strategy))
+    )
 
     def load(state: NodeState, config: RunnableConfig) -> Steps[Update]:
-        messages, turn = state["messages"], turns.current(state, config)
-        if (session := turns.session(turn)) is None:
-            return {"memtools_turn": turn}
-        own = own_messages(messages, turn)
+        messages = state["messages"]
+        turn, own = yield from current_turn(engine, state, config, before_model=True)
+        if turn.transcript is None:
+            return {"memtools_turn": graph_turn(turn)}
         live = [message for message in own if message.type != "system"]
         inputs = [message for message in live if message.type == "human"]
-        yield from _maintain(chosen, session, backlog_only=True)
-        conversation = conversation_of(session)
-        conversation.live = [message for message in inputs if turn["saved"] or message.id in turn["stored"]]
-        context = yield from chosen.select(conversation, inputs)
+        context = yield from turn.context(inputs)
         # A turn's own system messages replace the thread's, or a client that sends one each time would pile them up.
-        instructions = [m for m in own if m.type == "system"] or [m for m in said(messages) if m.type == "system"]
-        prefix = [*instructions, *_with_own_ids(context.messages, [*instructions, *live])]
-        turn["before"] = prefix[-1].id if prefix else None
-        turn["inputs"] = [message.id for message in inputs if message.id]
-        turn["shown"] = [seq for earlier in context.turns for seq in earlier.seqs]
-        if is_nested(config):  # a parent graph would add them after its input
-            given = {message.id for message in messages} - set(turn["lent"])
-            turn["lent"] = [message.id for message in prefix if message.id and message.id not in given]
-        recalled = [message for message in messages if message.id == _recall_id(inputs)]
+        instructions = _system(own) or _system(not_from_memory(messages))
+        loaded = _with_own_ids(_preceding(live, context, "", engine.options.strategy), context, [*instructions, *live])
+        prefix = [*instructions, *loaded]
+        recalled = [message for message in messages if (message.id or "").startswith(_recall_id(inputs))]
+        turn.note_thread([*prefix, *live], config, ended=False)
+        noted = graph_turn(turn)
+        noted["before"] = prefix[-1].id if prefix else None
+        noted["inputs"] = [message.id for message in inputs if message.id]
+        noted["shown"] = [seq for earlier in context.turns for seq in earlier.seqs]
+        if upstream.is_subgraph(config):  # a parent graph would add them after its input
+            given = {message.id for message in messages} - set(noted["lent"])
+            noted["lent"] = [message.id for message in prefix if message.id and message.id not in given]
         # Not a list, whose messages a client that streams would get as if they were new.
-        return {"messages": Overwrite([*prefix, *recalled, *live]), "memtools_turn": turn}
+        return {"messages": Overwrite([*prefix, *recalled, *live]), "memtools_turn": noted}
 
-    return Node("load_context", load)
+    return Node("load_context", engine.runtime, load)
 
 
 def recall_memories(
@@ -112,25 +122,29 @@ def recall_memories(
 
     The arguments are as in `MemoryMiddleware`. After `load_context`, it searches this conversation's older turns too.
     """
-    recaller = Recaller(runtime_of(_checked(store)), Recall.of(recall), knowledge, view)
+    runtime = _runtime_of(store)
+    options = TurnOptions(Everything(), Recaller(runtime, Recall.of(recall), knowledge, view))
 
     def add_recalled(state: NodeState, config: RunnableConfig) -> Steps[Update]:
         # The turn is written back so that LangGraph refuses to run this beside another of the nodes.
         update: Update = {"memtools_turn": state.get("memtools_turn")}
-        messages, turn = [m for m in state["messages"] if not is_recalled(m)], turn_under_way(state)
-        user, session = (turn["user"], turn["session"]) if turn else current_identity(config)
-        own = own_messages(messages, turn) if turn else said(messages[live_start(messages) :])
+        messages = [message for message in state["messages"] if not is_recalled(message)]
+        going_on = turn_under_way(state, before_model=True)
+        own = own_messages(messages, going_on) if going_on else not_from_memory(messages[live_start(messages) :])
         inputs = [message for message in own if message.type == "human"]
-        if any(message.id == _recall_id(inputs) for message in state["messages"]):
+        if any((message.id or "").startswith(_recall_id(inputs)) for message in state["messages"]):
             return update
-        in_view = InView(session, turn["shown"] if turn else ()) if session else None
-        query = "\n".join(message.text for message in inputs)
-        if inputs and (text := (yield from recaller.for_turn(Query(to_key(user or ""), query, (), in_view))).text):
-            note = HumanMessage(text, id=_recall_id(inputs))
-            messages.insert([message.id for message in messages].index(inputs[0].id), note)
+        if inputs:
+            turn = ActiveTurn(options, going_on or new_turn(messages, current_identity(config), False, config), None)
+            place = [message.id for message in messages].index(inputs[0].id)
+            text = yield from turn.recall(inputs, messages[:place], going_on["shown"] if going_on else ())
+            added = _preceding(inputs, Context([]), text, options.strategy)
+            messages[place:place] = [
+                m.model_copy(update={"id": f"{_recall_id(inputs)}{n}"}) for n, m in enumerate(added)
+            ]
         return update if messages == state["messages"] else update | {"messages": Overwrite(messages)}
 
-    return Node("recall_memories", add_recalled)
+    return Node("recall_memories", runtime, add_recalled)
 
 
 def save_messages(store: MemoryStore, strategy: Strategy | None = None, save_tool_calls: bool = True) -> Node:
@@ -139,46 +153,56 @@ def save_messages(store: MemoryStore, strategy: Strategy | None = None, save_too
     After a reply with no tool calls, it takes the recalled text out of the state and brings up to date the summary of
     `strategy`, if that is a `Summary`.
     """
-    turns, chosen = Turns(_checked(store), save_tool_calls), None if strategy is None else checked_strategy(strategy)
+    chosen = Everything() if strategy is None else checked_strategy(strategy)
+    engine = Engine(_runtime_of(store), TurnOptions(chosen, save_tool_calls=save_tool_calls))
 
-    def save(state: NodeState, config: RunnableConfig) -> Steps[Update]:
-        messages, turn = state["messages"], turns.current(state, config)
-        turn = turns.save(turn, own_messages(messages, turn))
-        update: Update = {"memtools_turn": turn}
-        if not messages or messages[-1].type != "ai" or calls_of(messages[-1]):
-            return update
-        if chosen and (session := turns.session(turn)):
-            yield from _maintain(chosen, session, backlog_only=False)
-        if done_with := [message for message in messages if is_recalled(message) or message.id in turn["lent"]]:
-            update["messages"] = _Removals({"role": "remove", "id": message.id, "content": ""} for message in done_with)
+    def save_new(state: NodeState, config: RunnableConfig) -> Steps[Update]:
+        messages = state["messages"]
+        turn, own = yield from current_turn(engine, state, config, before_model=False)
+        yield from save(turn, own)
+        ended = bool(messages) and is_answer(messages[-1])
+        leaving = {*graph_turn(turn)["lent"], *turn.state.get("intruders", ())} if ended else set()
+        leaving |= {message.id or "" for message in messages if ended and is_recalled(message)}
+        turn.note_thread([message for message in messages if message.id not in leaving], config, ended)
+        update: Update = {"memtools_turn": graph_turn(turn)}
+        if ended:
+            yield from turn.keep_summary()
+        if removals := [{"role": "remove", "id": m.id, "content": ""} for m in messages if m.id in leaving]:
+            update["messages"] = _Removals(removals)
         return update
 
-    return Node("save_messages", save)
+    return Node("save_messages", engine.runtime, save_new)
 
 
-def _checked(store: object) -> MemoryStore:
+def _runtime_of(store: object) -> Runtime:
     if not isinstance(store, MemoryStore):
         raise InvalidInput(f"store must be a MemoryStore, not a {type(store).__name__}.")
-    return store
+    return runtime_of(store)
 
 
-def _maintain(strategy: Strategy, session: Session, backlog_only: bool) -> Steps[None]:
-    try:
-        yield from strategy.maintain(conversation_of(session), backlog_only)
-    except Unavailable as error:
-        logger.warning("The summary was not brought up to date, and will be tried again: %s", error)
+def _system(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return [message for message in messages if message.type == "system"]
 
 
 def _recall_id(inputs: Sequence[BaseMessage]) -> str:
     return RECALLED + digest([message.id for message in inputs])
 
 
-def _with_own_ids(loaded: Sequence[BaseMessage], beside: Sequence[BaseMessage]) -> list[BaseMessage]:
+def _preceding(live: Sequence[BaseMessage], earlier: Context, recalled: str, strategy: Strategy) -> list[BaseMessage]:
+    """What a request holds before the turn's own messages, which stay in the state as they are."""
+    opening = [message for message in live[:1] if message.type == "human"]
+    sent = request_messages(earlier, recalled, opening, strategy)
+    return sent[: len(sent) - len(opening)]
+
+
+def _with_own_ids(loaded: Sequence[BaseMessage], context: Context, beside: Sequence[BaseMessage]) -> list[BaseMessage]:
     """LangGraph takes two messages with one id for the same message."""
-    taken = {None, *(message.id for message in beside)}
+    free = {message.id for turn in context.turns for message in turn.messages} - {None, *(m.id for m in beside)}
     distinct = []
     for place, message in enumerate(loaded):
-        unusable = message.id in taken or message.type == "system"
-        distinct.append(message.model_copy(update={"id": f"{LOADED}{place}"}) if unusable else message)
-        taken.add(message.id)
+        if message.id not in free or message.type == "system":
+            distinct.append(message.model_copy(update={"id": f"{LOADED}{place}"}))
+        else:
+            free.remove(message.id)
+            distinct.append(under_loaded_id(message) if message.type == "ai" and has_chosen_id(message) else message)
     return distinct

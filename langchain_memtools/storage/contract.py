@@ -132,26 +132,12 @@ class VectorEngine(Protocol):
     def build_index(self, user: str, space: str, dimensions: int) -> None: ...
 
 
-class Draft(NamedTuple):
-    key: str
-    body: str
+# A user's message is PENDING from when it is saved until its turn has a reply, and FAILED if the model call raised.
+SAID, PENDING, FAILED = range(3)
+NEVER_EXPIRES = 0.0  # as a lifetime
 
-
-class Append(NamedTuple):
-    """Messages for one turn. A draft whose (turn_id, key) is stored replaces that message's body, in its place.
-
-    The turn id, keys and bodies are single lines, and each job's key is the session.
-    """
-
-    turn_id: str
-    drafts: Sequence[Draft]
-    user_messages: int
-    at: float
-    author: str | None
-    now: float
-    expires_at: float | None
-    jobs: Sequence[JobRequest]
-    complete: bool  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
+Note = Literal["summary", "details"]
+IndexedField = Literal["id_hash", "revised", "aside"]
 
 
 class MessageRow(NamedTuple):
@@ -160,44 +146,125 @@ class MessageRow(NamedTuple):
     at: float
     author: str | None
     body: str
+    turn_id: str = ""
+    status: int = SAID
+    revised: int = 0  # the conversation's clock when the row was last rewritten, answered, set aside or brought back
+    aside: int | None = None  # off the current branch, the seq of the message that its branch follows, or 0 for none
+    branch: int | None = None  # shared by rows that were set aside together
+    id_hash: int | None = None
+    utc_offset: int | None = None  # seconds
+
+    @property
+    def visible(self) -> bool:
+        """Whether it may be sent, recalled, summarised or extracted from."""
+        return self.status == SAID and self.aside is None
+
+    @property
+    def clock(self) -> int:
+        """When it last changed, on the conversation's clock."""
+        return max(self.seq, self.revised)
 
 
 class SessionRow(NamedTuple):
     epoch: str  # differs when a conversation is deleted and begun again
-    last_seq: int
-    user_messages: int
+    last_seq: int  # the conversation's clock: each new message and each change to one takes the next number
+    user_messages: int  # on the current branch
     edits: int
     created_at: float
     updated_at: float
     expires_at: float | None
+    ttl: float | None = None  # a lifetime that was given to this conversation in particular
+
+    def is_open(self, now: float) -> bool:
+        return self.expires_at is None or self.expires_at > now
+
+
+class Draft(NamedTuple):
+    key: str
+    body: str
+    id_hash: int | None = None
+
+
+class Append(NamedTuple):
+    """Messages for one turn. A draft whose (turn_id, key) is stored replaces that message's body, in its place.
+
+    The turn id, keys and bodies are single lines, and each job's key is the session. New messages of a turn that has
+    been set aside join it there.
+    """
+
+    turn_id: str
+    drafts: Sequence[Draft]
+    user_messages: int
+    at: float
+    author: str | None
+    now: float
+    jobs: Sequence[JobRequest] = ()
+    complete: bool = False  # nothing will join these messages, so each is its own `turn` and a read can stop anywhere
+    status: int = SAID  # of the new messages, and of any in the turn that are not yet SAID
+    ttl: float | None = None  # None keeps the conversation's own
+    default_ttl: float | None = None  # for one that has none of its own; None keeps the lifetime that it has had
+    epoch: str | None = None  # if given, nothing is written unless the conversation is still that one
+    utc_offset: int | None = None
+
+
+class Appended(NamedTuple):
+    state: SessionRow
+    earlier: int  # how many messages the turn had before
+
+
+class Revision(NamedTuple):
+    """Any other change to a conversation's messages, applied as one step."""
+
+    state: SessionRow
+    inserts: Sequence[MessageRow] = ()
+    updates: Sequence[MessageRow] = ()  # only `revised`, `aside`, `branch` and `id_hash` are written
+    deletes: Sequence[int] = ()
+    summary: str | None = None  # the stored summary is dropped unless it is this one
+    jobs: Sequence[JobRequest] = ()
+
+
+class Overview(NamedTuple):
+    session: str
+    state: SessionRow
+    details: str | None
+    last_body: str | None
 
 
 class Sessions(Protocol):
     """Reads return expired conversations too; an append to one starts it afresh."""
 
-    def append(self, user: str, session: str, batch: Append) -> None: ...
+    def append(self, user: str, session: str, batch: Append) -> Appended | None:
+        """None if `batch.epoch` is no longer the conversation's."""
 
-    def read(self, user: str, session: str, last: int | None, span: int) -> tuple[SessionRow | None, list[MessageRow]]:
+    def revise(self, user: str, session: str, seen: SessionRow | None, revision: Revision) -> bool:
+        """False if the epoch, clock or count of edits is no longer that of `seen`. None is for a new conversation."""
+
+    def read(
+        self, user: str, session: str, last: int | None, span: int, every_branch: bool = False
+    ) -> tuple[SessionRow | None, list[MessageRow]]:
         """The messages with `last - span < seq <= last`, in order. `last` defaults to the newest; seqs have gaps."""
+
+    def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
+        """The messages, on any branch, whose field is in that range, in order."""
 
     def pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[tuple[str, SessionRow, MessageRow]]:
         """The messages at those (session, seq), with their conversations."""
 
-    def remove(self, user: str, session: str, seqs: Sequence[int], jobs: Sequence[JobRequest]) -> None:
-        """Deletes messages, counts an edit and drops the summary."""
-
     def seqs(self, user: str, session: str, turn_id: str) -> dict[str, int]:
         """The seq of each key of a turn."""
 
-    def summary(self, user: str, session: str) -> str | None: ...
+    def note(self, user: str, session: str, name: Note) -> str | None: ...
 
-    def swap_summary(self, user: str, session: str, seen: SessionRow, old: str | None, new: str) -> bool:
-        """Stores a summary, unless the old one, the epoch or the count of edits has changed."""
+    def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
+        """Stores a note, unless the old one, the epoch or the count of edits has changed."""
 
     def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
         """Deletes a conversation; with `expired_by`, only if it has expired by then."""
 
     def all(self, user: str) -> dict[str, SessionRow]: ...
+
+    def recent(self, user: str, before: tuple[float, str], limit: int, now: float) -> list[Overview]:
+        """Unexpired conversations in falling order of (updated_at, session), from just below `before`."""
 
     def users(self) -> list[str]: ...
 

@@ -21,12 +21,14 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.large import build_vector_index
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
+from langchain_memtools.store.upgrade import upgrade
 from langchain_memtools.twins import JobsTwins, twinned
 
 
 def _handlers(runtime: Runtime) -> dict[str, Handler]:
     has_model, can_embed = runtime.options.model is not None, runtime.embedder.usable
     return {
+        spaces.UPGRADE_JOB: Handler(partial(upgrade, runtime)),
         spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
         spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
         spaces.TIDY_JOB: Handler(partial(tidy_session, runtime)),

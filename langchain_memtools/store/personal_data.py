@@ -3,10 +3,14 @@
 import json
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.stored import StoredConversation, is_open
+from langchain_memtools.conversations.summaries import SummarySlot
+from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS, Writer
 from langchain_memtools.memories import reading
 from langchain_memtools.memories.collections import Collections
@@ -18,13 +22,12 @@ from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
 from langchain_memtools.storage.transaction import Transaction, is_live, walk
+from langchain_memtools.store.events import Event
 from langchain_memtools.store.jobs import Jobs
-from langchain_memtools.store.session import Event
+from langchain_memtools.turns.identity import TURN_KEY
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
-
-TURN_STATE_KEY = "memtools_turn"  # where the middleware keeps whose turn it is, in a graph's state
 
 
 def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, list[MessageRow]]]:
@@ -32,14 +35,19 @@ def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, l
     for membership in list(walk(runtime.records, user, spaces.MEMBERSHIP)):
         if membership.collection not in (THREADS, GUESTS):
             owner = "" if membership.collection == NOBODY else membership.collection
-            rows = [row for row in StoredConversation(runtime, owner, membership.id).rows() if row.author == user]
+            rows = [
+                row
+                for row in StoredConversation(runtime, owner, membership.id).rows(every_branch=True)
+                if row.author == user
+            ]
             yield owner, membership.id, rows[::-1]
 
 
 def _exported(row: MessageRow) -> dict[str, Any]:
     event = Event.of(row)
     fields = {name: value for name, value in json.loads(row.body).items() if not name.startswith("$")}
-    return {"id": event.id, "at": event.at.isoformat(), "author": event.author, "message": fields}
+    marks = {"current": event.current, "unanswered": event.unanswered}
+    return {"id": event.id, "at": event.at.isoformat(), "author": event.author, "message": fields} | marks
 
 
 def export(runtime: Runtime, user: str) -> dict[str, Any]:
@@ -52,13 +60,14 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
     for session, state in sorted(runtime.sessions.all(user).items()):
         if is_open(state):
             conversation = StoredConversation(runtime, user, session)
-            summary = conversation.summary()
+            summary = SummarySlot(runtime, user, session).read()
             sessions.append(
                 {
                     "id": from_key(session),
                     "created_at": to_datetime(state.created_at).isoformat(),
+                    **details_in(runtime.sessions.note(user, session, "details")),
                     "summary": summary.text if summary else None,
-                    "messages": [_exported(row) for row in conversation.rows()][::-1],
+                    "messages": [_exported(row) for row in conversation.rows(every_branch=True)][::-1],
                 }
             )
     parts: dict[str, list[dict[str, Any]]] = {
@@ -83,9 +92,11 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
             for result in walk(runtime.records, user, spaces.VIEW)
             if all_exist(runtime, (stored := json.loads(result.body))["sources"], time.time())
         ],
+        # Of conversations whose messages another library holds.
         "summaries": [
-            {"session_id": from_key(summary.id), "text": json.loads(summary.body)[0]}
-            for summary in walk(runtime.records, user, spaces.SUMMARY)
+            {"session_id": one["id"], "text": one["summary"]}
+            for one in sessions
+            if one["summary"] and not one["messages"]
         ],
     }
     counts = {name: len(part) for name, part in parts.items()}
@@ -113,12 +124,12 @@ def erase(
         counts["threads"] = yield from _erase_threads(runtime, user, set(sessions), checkpointer)
     for owner, session, rows in _spoken_elsewhere(runtime, user):
         if rows:
-            Writer(runtime, owner, session).remove([row.seq for row in rows])
+            Writer(runtime, owner, session).change(partial(Tree.deleting, seqs=[row.seq for row in rows]))
         else:
             Writer(runtime, owner, session).delete(expired_by=time.time())
         counts["group_messages"] += len(rows)
     for session in sessions:
-        counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows())
+        counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows(every_branch=True))
         runtime.sessions.delete(user, session, ())
     _unlink(runtime, user)
     counts["jobs"] = jobs._discard_all(user)
@@ -151,7 +162,7 @@ def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "Base
         latest = yield from call(saver.get_tuple, saver.aget_tuple, {"configurable": {"thread_id": thread}})
         if latest is None:
             continue
-        turn = latest.checkpoint["channel_values"].get(TURN_STATE_KEY) or {}
+        turn = latest.checkpoint["channel_values"].get(TURN_KEY) or {}
         owner = turn.get("user") or latest.metadata.get("user_id")
         if owner is None:  # a turn without a user shows that the thread is anonymous
             theirs = key in seen or not (turn and user)

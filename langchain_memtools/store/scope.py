@@ -2,6 +2,9 @@
 
 import builtins
 import dataclasses
+import math
+import sys
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,20 +17,23 @@ from langchain_memtools.checks import (
     from_key,
     key_of,
     seconds,
+    to_datetime,
+    to_key,
 )
 from langchain_memtools.conversations.message_search import MessageHit, Narrowing, recall_messages
-from langchain_memtools.conversations.stored import is_open
+from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.writing import Writer
-from langchain_memtools.errors import InvalidInput
+from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories.model import DEFAULT_COLLECTION
 from langchain_memtools.memories.views.definition import view_named
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.store import personal_data
+from langchain_memtools.store.events import SessionInfo
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.memories import Memories, RecallOptions
-from langchain_memtools.store.session import Session, SessionInfo
+from langchain_memtools.store.session import Session
 from langchain_memtools.twins import ScopeTwins, twinned
 
 if TYPE_CHECKING:
@@ -64,16 +70,33 @@ class Scope(Memories, ScopeTwins):
         return read_result(self._runtime, view, self._key, checked_group(view, session_id, collection, kind))
 
     def session(self, session_id: Id, *, ttl: Duration | None = None) -> Session:
-        """A conversation. It exists from its first message. `ttl` stands in for the store's `session_ttl`."""
-        lifetime = self._runtime.options.session_ttl if ttl is None else seconds(ttl, "ttl")
+        """A conversation. It exists from its first message.
+
+        With `ttl`, a write gives it that lifetime in place of the store's `session_ttl`. It keeps that through every
+        later write, until it is given another. `math.inf` keeps it for good.
+        """
+        lifetime = None if ttl is None else math.inf if ttl == math.inf else seconds(ttl, "ttl")
         return Session(Writer(self._runtime, self._key, key_of(session_id, "session_id"), lifetime))
 
     @twinned
-    def sessions(self) -> builtins.list[SessionInfo]:
-        """The most recently written first."""
-        states = self._runtime.sessions.all(self._key).items()
-        infos = [SessionInfo.of(self._key, session, state) for session, state in states if is_open(state)]
-        return sorted(infos, key=lambda info: (info.updated_at, info.id), reverse=True)
+    def sessions(self, limit: int | None = None, before: Id | SessionInfo | None = None) -> builtins.list[SessionInfo]:
+        """The most recently written first. For the next page, give the last of this one, or its id, as `before`."""
+        cursor = sys.float_info.max, ""
+        if isinstance(before, SessionInfo):
+            # The exact time is stored, and serves unless the conversation has been written to or deleted since.
+            key, listed = to_key(before.id), before.updated_at
+            state = state_of(self._runtime, self._key, key)
+            cursor = state.updated_at if state and to_datetime(state.updated_at) == listed else listed.timestamp(), key
+        elif before is not None:
+            key = key_of(before, "before")
+            if (state := state_of(self._runtime, self._key, key)) is None:
+                raise NotFound(f"There is no conversation {from_key(key)!r}.")
+            cursor = state.updated_at, key
+        count = sys.maxsize if limit is None else checked_count(limit, "limit")
+        return [
+            SessionInfo.of(self._key, one)
+            for one in self._runtime.sessions.recent(self._key, cursor, count, time.time())
+        ]
 
     @twinned
     def _recall_messages(

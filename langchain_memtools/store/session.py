@@ -1,58 +1,52 @@
 """One conversation."""
 
+import dataclasses
+import itertools
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools import limits
-from langchain_memtools.checks import Id, checked_id, from_key, key_of, timestamp, to_datetime, to_json
-from langchain_memtools.conversations.codec import as_messages, decode, encode, has_chosen_id
-from langchain_memtools.conversations.reconcile import stored_count
-from langchain_memtools.conversations.stored import StoredConversation, public_id, state_of
-from langchain_memtools.conversations.strategies import Everything, Selective, Strategy, Window, checked_strategy
+from langchain_memtools.checks import (
+    Id,
+    checked_count,
+    checked_id,
+    checked_text,
+    from_key,
+    key_of,
+    timestamp,
+    utc_offset,
+)
+from langchain_memtools.conversations.codec import as_messages, decode, draft_of, has_chosen_id, is_from_user
+from langchain_memtools.conversations.details import update_details
+from langchain_memtools.conversations.reconcile import align, stored_exchanges
+from langchain_memtools.conversations.sendable import sendable
+from langchain_memtools.conversations.stored import LARGEST_PAGE, StoredConversation, place_id
+from langchain_memtools.conversations.strategies import (
+    Everything,
+    Selective,
+    Strategy,
+    Window,
+    checked_strategy,
+    maintained,
+    selected,
+)
+from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.tokens import count_tokens
-from langchain_memtools.conversations.writing import Writer, digest
+from langchain_memtools.conversations.tree import Tree
+from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.errors import InvalidInput, NotFound
+from langchain_memtools.memories.fields import checked_metadata
 from langchain_memtools.steps import Steps
-from langchain_memtools.storage.contract import Draft, MessageRow, SessionRow
+from langchain_memtools.storage.contract import MessageRow, Overview
+from langchain_memtools.store.events import Event, SessionInfo
+from langchain_memtools.turns.upkeep import change, follow_change
 from langchain_memtools.twins import SessionTwins, twinned
 
 _DEFAULT_WINDOW = Window()
-
-
-@dataclass(frozen=True, slots=True)
-class SessionInfo:
-    id: str
-    user_id: str | None
-    created_at: datetime
-    updated_at: datetime
-    expires_at: datetime | None
-
-    @classmethod
-    def of(cls, user: str, session: str, state: SessionRow) -> "SessionInfo":
-        times = to_datetime(state.created_at), to_datetime(state.updated_at)
-        expires_at = None if state.expires_at is None else to_datetime(state.expires_at)
-        return cls(from_key(session), from_key(user) or None, *times, expires_at)
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    """A message, with who said it and when."""
-
-    id: str
-    """The message's id, or one made from its place if it has none. `delete_message` takes it."""
-    message: BaseMessage
-    author: str | None
-    at: datetime
-
-    @classmethod
-    def of(cls, row: MessageRow) -> "Event":
-        message = decode(row.body)
-        return cls(public_id(row, message), message, from_key(row.author) if row.author else None, to_datetime(row.at))
 
 
 class Usage(NamedTuple):
@@ -75,10 +69,10 @@ class Session(SessionTwins):
 
     def _conversation(self) -> StoredConversation:
         """The conversation as strategies read it."""
-        return StoredConversation(*self._writer[:3])
+        return self._writer.conversation()
 
     @twinned
-    def add_messages(
+    def _add_messages(
         self,
         messages: Sequence[Any] | BaseMessage,
         at: datetime | float | str | None = None,
@@ -86,7 +80,7 @@ class Session(SessionTwins):
         *,
         extract: bool | None = None,
         key: str | None = None,
-    ) -> None:
+    ) -> Steps[None]:
         """Appends the messages, all or none, and next to each other.
 
         `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
@@ -98,49 +92,103 @@ class Session(SessionTwins):
         if len(listed) > limits.BATCH:
             raise InvalidInput(f"{len(listed):,} messages in one call is over the limit of {limits.BATCH:,}.")
         extracts = self._writer.extracts(extract)
-        drafts = [Draft(str(place), encode(message, extracts)) for place, message in enumerate(listed)]
+        drafts = [draft_of(str(place), message, extracts) for place, message in enumerate(listed)]
         when = None if at is None else timestamp(at, "at")
-        by = None if author is None else key_of(author, "author")
+        stamp = Stamp(when, None if author is None else key_of(author, "author"), utc_offset(at))
         if not drafts:
             return
         if key is not None:
-            self._writer.append(digest(checked_id(key, "key")), drafts, when, by, complete=True)
+            if self._writer.replace(digest(checked_id(key, "key")), drafts, stamp):
+                yield from follow_change(self._writer)
         elif all(map(has_chosen_id, listed)):
-            self._writer.append(digest(drafts, when, by), drafts, when, by, complete=True)
+            self._writer.append(digest([draft[:2] for draft in drafts], *stamp[:2]), drafts, stamp, complete=True)
         else:
-            self._writer.append_anew(drafts, when, by)
+            self._writer.append_anew(drafts, stamp)
 
     @twinned
-    def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:
+    def _add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> Steps[int]:
         """Of a running list such as a graph's state, appends the messages not yet stored, and counts them."""
         listed = as_messages(messages)
-        new = listed[stored_count(listed, self._conversation()) :]
-        self.add_messages(new, author=author, extract=extract, key=secrets.token_hex(9))
+        new = align(listed, stored_exchanges(self._conversation().rows(128))).unsaved
+        yield from self._add_messages(new, author=author, extract=extract, key=secrets.token_hex(9))
         return len(new)
 
-    @twinned
-    def transcript(self) -> list[BaseMessage]:
-        """Every message, exactly as saved."""
-        return [decode(row.body) for row in self._conversation().rows()][::-1]
+    def _row(self, message_id: str) -> MessageRow:
+        return self._conversation().require(checked_id(message_id, "message_id"))[-1]
+
+    def _page(self, limit: int | None, before: str | Event | None) -> list[MessageRow]:
+        count = None if limit is None else checked_count(limit, "limit")
+        cursor = None if before is None else self._row(before.id if isinstance(before, Event) else before)
+        if cursor and cursor.aside is not None:
+            raise InvalidInput("before must name a message on the current branch.")
+        rows = self._conversation().rows(min(2 * count, LARGEST_PAGE) if count else LARGEST_PAGE, before=cursor)
+        return list(itertools.islice(rows, count))[::-1]
 
     @twinned
-    def events(self) -> list[Event]:
-        """The transcript, with each message's author and time."""
-        return [Event.of(row) for row in self._conversation().rows()][::-1]
+    def transcript(self, limit: int | None = None, before: str | Event | None = None) -> list[BaseMessage]:
+        """The messages of the current branch, in order and exactly as saved.
+
+        With `limit`, only the newest that many. With `before`, the id of a message, only those that come before it.
+        """
+        return [decode(row.body) for row in self._page(limit, before)]
+
+    @twinned
+    def events(self, limit: int | None = None, before: str | Event | None = None) -> list[Event]:
+        """The transcript, with each message's id, author and time."""
+        return [Event.of(row) for row in self._page(limit, before)]
+
+    @twinned
+    def _rewind(self, message_id: str) -> Steps[None]:
+        """Goes on from just before a user's message. That message and what followed are kept as another branch."""
+        row = self._row(message_id)
+        if not is_from_user(row.body):
+            raise InvalidInput(f"rewind takes the id of a user's message, and {message_id!r} is not one.")
+        yield from change(self._writer, lambda tree: tree.rewinding(row.seq))
+
+    @twinned
+    def branches(self, message_id: str) -> list[Event]:
+        """The user messages that are alternatives at the place of this one, itself included, oldest first."""
+        rows = Tree(self._conversation()).alternatives(self._row(message_id))
+        events = [Event.of(row) for row in rows]
+        ids = [event.id for event in events]
+        # A client may send a message again under the same id. Each alternative needs one of its own for `switch`.
+        return [
+            event if event.current or ids.count(event.id) == 1 else dataclasses.replace(event, id=place_id(row))
+            for event, row in zip(events, rows, strict=True)
+        ]
+
+    @twinned
+    def _switch(self, message_id: str) -> Steps[None]:
+        """Makes the branch that holds a message the current one."""
+        seq = self._row(message_id).seq
+        yield from change(self._writer, lambda tree: tree.switching(seq))
+
+    @twinned
+    def update(self, title: str | None = None, metadata: Mapping[str, Any] | None = None) -> SessionInfo:
+        """Replaces the title or the metadata, and makes the conversation if there is none. "" removes a title."""
+        if title is None and metadata is None:
+            raise InvalidInput("There is nothing to update: give title= or metadata=.")
+        changes: dict[str, Any] = {} if metadata is None else {"metadata": checked_metadata(metadata)}
+        if title is not None:
+            changes["title"] = title if title == "" else checked_text(title, "title")
+        update_details(self._writer, changes)
+        return self.info()
 
     @twinned
     def info(self) -> SessionInfo:
-        """When the conversation began, was last written to, and expires."""
-        state = state_of(*self._writer[:3])
-        if state is None:
+        """The conversation's times, title, metadata and last message."""
+        conversation, (_, user, session, _) = self._conversation(), self._writer
+        last = next(conversation.rows(4), None)
+        if conversation.state is None:
             raise NotFound(f"There is no conversation {self.id!r}.")
-        return SessionInfo.of(self._writer.user, self._writer.session, state)
+        details = self._runtime.sessions.note(user, session, "details")
+        return SessionInfo.of(user, Overview(session, conversation.state, details, last.body if last else None))
 
     @twinned
     def _context(self, strategy: Strategy | None = None) -> Steps[list[BaseMessage]]:
         """What a model is sent: always a valid list of messages. The default is `Window()`."""
         chosen = _DEFAULT_WINDOW if strategy is None else checked_strategy(strategy)
-        return (yield from chosen.select(self._conversation())).messages
+        return sendable((yield from selected(chosen, self._conversation())).messages)
 
     @twinned
     def _usage(self, *strategies: Strategy) -> Steps[list[Usage]]:
@@ -154,27 +202,22 @@ class Session(SessionTwins):
     @twinned
     def summary(self) -> str | None:
         """The stored summary of older turns."""
-        stored = self._conversation().summary()
+        stored = SummarySlot(*self._writer[:3]).read()
         return stored.text if stored else None
 
     @twinned
     def _summarize(self, strategy: Strategy) -> Steps[str | None]:
         """Brings the summary up to date if it is due, and returns it. The adapters do this after each turn."""
         self._runtime.check_writable()
-        yield from checked_strategy(strategy).maintain(self._conversation())
+        yield from maintained(checked_strategy(strategy), self._conversation())
         return self.summary()
 
     @twinned
     def delete_message(self, message_id: str) -> None:
         """Deletes a message and its search entry. The summary goes too, and is written again when next due."""
         self._runtime.check_writable()
-        wanted = checked_id(message_id, "message_id")
-        written = to_json(wanted)
-        likely = (row for row in self._conversation().rows() if written in row.body or wanted.endswith(f"-{row.seq}"))
-        seqs = [row.seq for row in likely if public_id(row, decode(row.body)) == wanted]
-        if not seqs:
-            raise NotFound(f"There is no message {wanted!r} in the conversation {self.id!r}.")
-        self._writer.remove(seqs)
+        seqs = [row.seq for row in self._conversation().require(checked_id(message_id, "message_id"))]
+        self._writer.change(lambda tree: tree.deleting(seqs))
 
     @twinned
     def delete(self) -> None:

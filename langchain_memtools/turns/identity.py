@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
+from langchain_memtools import upstream
 from langchain_memtools.checks import checked_id
+from langchain_memtools.errors import InvalidInput
+
+TURN_KEY = "memtools_turn"  # where a graph's state keeps the turn
+_CALLER = "__memtools_caller"
 
 
 class Identity(NamedTuple):
@@ -16,45 +21,66 @@ class Identity(NamedTuple):
     session_id: str | None = None
 
 
-_pinned: ContextVar[Identity | None] = ContextVar("memtools_identity", default=None)
+class Caller(NamedTuple):
+    """The turn whose tool is running."""
+
+    who: Identity
+    given: Identity
+    """The ids in the tool's config, which all that it starts inherits. After a pause they are the resumer's."""
+    turn_id: str | None = None
+    """Under which its messages are stored, if that is known."""
+
+
+_pinned: ContextVar[Caller | None] = ContextVar("memtools_caller", default=None)
 
 
 @contextmanager
-def pinned(identity: Identity) -> Iterator[None]:
+def pinned(caller: Caller) -> Iterator[None]:
     """Fixes who is speaking for all that runs inside, such as a tool and any agent that it starts."""
-    token = _pinned.set(identity)
+    token = _pinned.set(caller)
     try:
         yield
     finally:
         _pinned.reset(token)
 
 
-def pinned_identity() -> Identity | None:
-    return _pinned.get()
+def _running() -> RunnableConfig:
+    return var_child_runnable_config.get() or {}
 
 
-def graph_identity() -> Identity | None:
-    """The ids of a hand-built graph's turn, while it runs tools. A `ToolNode` pins nothing, so they come from state."""
-    read = (var_child_runnable_config.get() or {}).get("configurable", {}).get("__pregel_read")
-    try:
-        state = read(["memtools_turn", "messages"]) if read else {}
-    except KeyError:
-        return None  # a graph without the memory nodes
-    turn, messages = state.get("memtools_turn"), state.get("messages")
+def _graph_caller() -> Caller | None:
+    """A hand-built graph's turn, while it runs tools. A `ToolNode` pins nothing, so the ids come from its state."""
+    state = upstream.graph_state(_running(), [TURN_KEY, "messages"])
+    turn, messages = state.get(TURN_KEY), state.get("messages")
     if not (turn and "shown" in turn and messages and getattr(messages[-1], "tool_calls", None)):
-        return None  # "shown" is in the nodes' turns only
+        return None  # only the graph nodes' turns have "shown"
     # The turn is an earlier one, perhaps another user's, if no node has seen the newest input.
     newest = next((message.id for message in reversed(messages) if message.type == "human"), None)
-    return Identity(turn["user"], turn["session"]) if newest in turn["inputs"] else None
+    if newest not in turn["inputs"]:
+        return None
+    return Caller(Identity(turn["user"], turn["session"]), given_identity(), turn["id"])
+
+
+def current_caller(config: RunnableConfig | None = None) -> Caller | None:
+    """Inside a tool: the turn that called it."""
+    handed_down: Caller | None = (config or {}).get("configurable", {}).get(_CALLER)
+    return _pinned.get() or _graph_caller() or handed_down
+
+
+def with_caller(config: RunnableConfig | None) -> RunnableConfig | None:
+    """Once an agent has started, it can no longer read the state of the graph whose tool started it."""
+    if caller := _graph_caller():
+        config = config or {}
+        return {**config, "configurable": {**config.get("configurable", {}), _CALLER: caller}}
+    return config
 
 
 def given_value(name: str, config: RunnableConfig | None = None, context: Any = None) -> Any:
     """A value from the runtime context, else from `configurable`, else from the run's metadata."""
-    config = config or var_child_runnable_config.get() or {}
-    configurable = config.get("configurable") or {}
+    config = config or _running()
     if context is None:
-        context = getattr(configurable.get("__pregel_runtime"), "context", None)
-    for place in (context, configurable, config.get("metadata")):
+        context = upstream.run_context(config)
+    for place in (context, config.get("configurable"), config.get("metadata")):
         if place is not None:
             value = place.get(name) if isinstance(place, Mapping) else getattr(place, name, None)
             if value is not None:
@@ -71,5 +97,36 @@ def given_identity(config: RunnableConfig | None = None, context: Any = None) ->
 
 
 def current_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
-    """The ids pinned when the turn began, else those given to the run. Either may be None."""
-    return _pinned.get() or graph_identity() or given_identity(config, context)
+    """The ids fixed when the turn began, else those given to the run. Either may be None."""
+    caller = current_caller()
+    return caller.who if caller else given_identity(config, context)
+
+
+class StoredTurn(NamedTuple):
+    user_id: str | None
+    session_id: str
+    turn_id: str
+
+
+def current_turn() -> StoredTurn | None:
+    """Inside a tool: where the turn that called it is stored, or will be."""
+    caller = current_caller()
+    if caller and caller.who.session_id and caller.turn_id:
+        return StoredTurn(caller.who.user_id, caller.who.session_id, caller.turn_id)
+    return None
+
+
+def whose_turn(config: RunnableConfig, context: Any = None) -> Identity:
+    """Inside a tool, the user carries over and there is no conversation, unless the program names others."""
+    given = given_identity(config, context)
+    if caller := current_caller(config):
+        outer, inherited = caller.who, caller.given
+        user = outer.user_id if given.user_id in (None, inherited.user_id) else given.user_id
+        same = given.session_id in (inherited.session_id, outer.session_id) and user == outer.user_id
+        return Identity(user, None if same else given.session_id)
+    if given.session_id is None:
+        raise InvalidInput(
+            "The run has no session id. Give one, as in "
+            'agent.invoke(input, {"configurable": {"user_id": "ann", "session_id": "s1"}}).'
+        )
+    return given

@@ -1,17 +1,22 @@
-"""What the middleware keeps in an agent's state, and how it finds the turn under way there."""
+"""What a graph's state keeps of a turn, and how the turn's messages are found among the state's."""
 
 import uuid
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-from langchain.agents.middleware.types import AgentState, OmitFromInput, PrivateStateAttr
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from langchain_memtools.conversations.repair import calls_of, is_blank
+from langchain_memtools.conversations.sendable import is_filler
+from langchain_memtools.conversations.writing import digest
 
 StopReason = Literal["done", "max_iterations"]
+MADE_BY_A_NODE = "memtools-"  # starts the id of a message that a graph's memory node has put in the state
+_LOADED_REPLY = f"{MADE_BY_A_NODE}stored-"
 
 
 class TurnState(TypedDict):
-    """Fixed when a turn begins. A checkpointer keeps it through a pause, and until the next turn."""
+    """A checkpointer keeps it through a pause, and until the next turn."""
 
     id: str
     user: str | None
@@ -20,15 +25,24 @@ class TurnState(TypedDict):
     extract: bool
     before: str | None  # the id of the message just before the turn
     inputs: list[str]  # the ids of its first messages
-    stored: list[str]  # the ids of those of its messages that were stored before this run began
+    stored: list[str]  # the ids of those of its messages that another run has stored
+    run: NotRequired[str]  # tells apart the agents that share a turn
+    timezone: NotRequired[str | None]
+    shared: NotRequired[bool]  # other agents may be saving steps of the same turn
+    typed: NotRequired[dict[str, int]]  # the wording of each input before any guardrail saw it
+    epoch: NotRequired[str]  # of the conversation, once the turn has written to it
     last: NotRequired[str | None]  # the id of its last message, once it has ended
+    seen: NotRequired[str]  # a checksum of each message that the thread held, to notice what is changed later
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
+    intruders: NotRequired[list[str]]  # the ids of such input that is still in a parent graph's thread
 
 
-class MemoryState(AgentState[Any]):
-    memtools_turn: NotRequired[Annotated[TurnState, PrivateStateAttr]]
-    memtools_iterations: NotRequired[Annotated[int, PrivateStateAttr]]
-    stop_reason: NotRequired[Annotated[StopReason | None, OmitFromInput]]
+def live_start(messages: Sequence[BaseMessage]) -> int:
+    """Where the newest turn's input begins: its last user message, and any user or system messages just before."""
+    start = next((place for place in range(len(messages) - 1, -1, -1) if messages[place].type == "human"), 0)
+    while start and messages[start - 1].type in ("human", "system"):
+        start -= 1
+    return start
 
 
 def live_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[BaseMessage]:
@@ -42,12 +56,39 @@ def live_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[Base
     return list(messages[start:])
 
 
+def is_said(message: BaseMessage) -> bool:
+    """Not instructions for one run, another middleware's summary, or what memory itself put in the state."""
+    made_up = is_filler(message) or message.additional_kwargs.get("lc_source") == "summarization"
+    return message.type != "system" and not made_up and not (message.id or "").startswith(MADE_BY_A_NODE)
+
+
+def keyed(live: Sequence[BaseMessage], stored: Sequence[str], keep_calls: bool, ended: bool) -> dict[str, BaseMessage]:
+    """The messages of a turn that belong in the transcript, each under a name that stays the same on every save."""
+    messages: dict[str, BaseMessage] = {}
+    callers: dict[str, str | None] = {}
+    for message in live:
+        message.id = message.id or str(uuid.uuid4())
+        calls = calls_of(message)
+        callers |= {one["id"]: message.id for one in calls}
+        if not is_said(message) or message.id in stored or (not keep_calls and (calls or message.type == "tool")):
+            continue
+        if isinstance(message, ToolMessage):
+            # A result gets a new id if it is rewritten, and models use the same call id again.
+            messages[digest(callers.get(message.tool_call_id), message.tool_call_id)] = message
+        else:
+            messages[digest(message.id)] = message
+    if ended and not keep_calls and live and live[-1].type == "tool" and not is_blank(live[-1]):
+        # Structured output, or a tool that answers directly.
+        messages["answer"] = AIMessage(live[-1].text, id=f"answer-{live[-1].id}")
+    return messages
+
+
 def with_unused_ids(replies: Sequence[BaseMessage], earlier: Sequence[BaseMessage]) -> list[BaseMessage]:
     """A cache or a model may repeat an id. The reply would then replace an earlier one, or two calls share a result."""
     taken = {message.id for message in earlier}
     distinct = []
     for reply in replies:
-        changes: dict[str, Any] = {"id": str(uuid.uuid4())} if reply.id in taken else {}
+        changes: dict[str, object] = {"id": str(uuid.uuid4())} if reply.id in taken else {}
         calls = reply.tool_calls if isinstance(reply, AIMessage) else []
         ids = [call["id"] for call in calls]
         if not all(ids) or len(set(ids)) < len(ids):
@@ -57,3 +98,18 @@ def with_unused_ids(replies: Sequence[BaseMessage], earlier: Sequence[BaseMessag
             ]
         distinct.append(reply.model_copy(update=changes) if changes else reply)
     return distinct
+
+
+def under_loaded_id(reply: BaseMessage) -> BaseMessage:
+    """A stored reply for a graph's state, where a new reply with the same id would be taken for an edit of it."""
+    return reply.model_copy(update={"id": f"{_LOADED_REPLY}{reply.id}"})
+
+
+def stored_id(message_id: str | None) -> str | None:
+    return message_id and message_id.removeprefix(_LOADED_REPLY)
+
+
+def said_in(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """What the user, the assistant and its tools said, under the ids that it is stored with."""
+    restored = (m if (id := stored_id(m.id)) == m.id else m.model_copy(update={"id": id}) for m in messages)
+    return [message for message in restored if is_said(message)]

@@ -29,7 +29,7 @@ def chat(memory_store):
 def test_the_middleware_works_in_a_plain_create_agent(memory_store, chat):
     agent = create_agent(ScriptedModel([calls("poll"), "ok"]), [poll], middleware=[MemoryMiddleware(memory_store)])
     result = agent.invoke({"messages": "go"}, ids())
-    assert set(result) == {"messages", "stop_reason"}
+    assert set(result) == {"messages", "stop_reason", "recalled"}
     assert chat.transcript() == result["messages"]
 
 
@@ -135,7 +135,7 @@ def test_a_turn_that_failed_on_a_thread_is_not_saved_again(memory_store, chat):
         agent.invoke({"messages": "one"}, ids(thread_id="t"))
     agent.invoke({"messages": "two"}, ids(thread_id="t"))
     assert texts(chat.transcript()) == ["one", "two", "ok"]
-    assert texts(model.requests[1][1:]) == ["one", "(No reply yet.)", "two"]
+    assert texts(model.requests[1][1:]) == ["two"]
 
 
 def test_a_checkpointer_does_not_bring_back_what_was_deleted(memory_store, chat):

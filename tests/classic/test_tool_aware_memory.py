@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 
 from langchain_memtools import ChatMessageHistory, InvalidInput, Summary, ToolAwareMemory, Window
-from testkit.agents import poll, texts, types
+from testkit.agents import poll, texts, types, without_fillers
 from testkit.classic import QUIET, WAYS, RewritingMemory, calling, drive, load, said, save, step
 from testkit.models import ScriptedModel
 from testkit.validity import assert_valid
@@ -100,7 +100,7 @@ def test_the_strategy_of_a_history_applies_under_the_memory(memory_store):
     memory = ToolAwareMemory(ConversationBufferMemory(chat_memory=history, return_messages=True))
     for number in range(1, 5):
         save(memory, number)
-    summary, *recent = texts(load(memory))
+    summary, *recent = texts(without_fillers(load(memory)))
     assert "so far" in summary
     assert recent == said(3, 4)
     narrower = ConversationBufferWindowMemory(k=1, chat_memory=history, return_messages=True)

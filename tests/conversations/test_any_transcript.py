@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, ChatMessage, FunctionMessage, Hum
 from langchain_core.messages.utils import count_tokens_approximately
 
 from langchain_memtools import Everything, JobOptions, MemoryStore, Selective, Summary, Window
+from testkit.agents import without_fillers
 from testkit.models import ScriptedModel
 from testkit.validity import assert_valid
 
@@ -57,6 +58,7 @@ def test_what_is_sent_is_valid_and_within_budget(batches, window):
         for strategy in (window, Selective(window=window), summary):
             sent = chat.context(strategy)
             assert_valid(sent)
+            sent = without_fillers(sent)
             turns = sent[1:] if strategy is summary and chat.summary() else sent
             # A summary leaves no turn uncovered, so it sends the newest even where no form of it fits.
             if window.tokens and (strategy is not summary or window.tokens > 200):

@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage, ToolMessage
 
 from langchain_memtools import InvalidInput, ToolText
-from langchain_memtools.conversations.codec import decode, encode, fingerprint, may_extract, validated
+from langchain_memtools.conversations.codec import decode, encode, may_extract, validated
 from langchain_memtools.conversations.tool_text import ToolUse
 from langchain_memtools.prompts import marked
 from testkit.agents import exchange, turn
@@ -83,19 +83,3 @@ def test_a_message_from_elsewhere_is_stored_as_validation_leaves_it():
     assert (message.id, message.tool_calls[0]["type"], may_extract(stored)) == ("7", "tool_call", True)
     with pytest.raises(ValueError, match="content"):
         validated('{"type":"human","content":7}')
-
-
-@pytest.mark.parametrize("artifact", [["plain"], [Document("not plain")]], ids=["plain", "typed"])
-def test_a_fingerprint_follows_every_edit_in_place_and_nothing_else(artifact):
-    message = ToolMessage([{"type": "text", "text": "secret"}], tool_call_id="a", artifact=list(artifact))
-    seen = [fingerprint(message)]
-    assert fingerprint(message.model_copy(deep=True)) == seen[0]
-    for edit in (
-        lambda: message.content[0].update(text="public"),
-        lambda: message.artifact.append(1),
-        lambda: message.response_metadata.update(private=True),
-        lambda: setattr(message, "mood", "glad"),
-    ):
-        edit()
-        seen.append(fingerprint(message))
-    assert len(set(seen)) == 5

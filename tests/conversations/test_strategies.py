@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.messages.utils import count_tokens_approximately
 
 from langchain_memtools import Everything, InvalidInput, Selective, Summary, Unavailable, Window
-from testkit.agents import all_text, exchange, texts, turn, types
+from testkit.agents import all_text, exchange, texts, turn, types, without_fillers
 from testkit.models import ScriptedModel
 from testkit.validity import assert_valid
 
@@ -56,7 +56,7 @@ def test_a_call_without_a_result_gets_one_on_read_only(chat):
     stored = [HumanMessage("go"), *exchange("a", "b")[:2], HumanMessage("still there?")]
     chat.add_messages(stored)
     sent = chat.context()
-    assert types(sent) == ["human", "ai", "tool", "tool", "human"]
+    assert types(sent) == ["human", "ai", "tool", "tool", "ai", "human"]
     assert (sent[3].tool_call_id, sent[3].status) == ("b", "error")
     assert "unknown" in sent[3].text
     assert chat.transcript() == stored
@@ -92,7 +92,7 @@ def test_a_failed_summary_loses_nothing_and_is_tried_again(chat, failure):
     with pytest.raises(Unavailable):
         chat.summarize(strategy)
     assert chat.summary() == "first"
-    assert len(chat.context(strategy)) == 1 + 2 * 27
+    assert len(without_fillers(chat.context(strategy))) == 1 + 2 * 27
     assert chat.summarize(strategy) == "second"
     assert texts(model.requests[1]) == texts(model.requests[2])
 
@@ -119,7 +119,7 @@ def test_of_two_summaries_written_at_once_one_is_kept(chat):
 
     first, second = asyncio.run(twice())
     assert first == second == chat.summary()
-    assert texts(chat.context(strategy))[1] == "question 5."
+    assert texts(without_fillers(chat.context(strategy)))[1] == "question 5."
 
 
 def test_a_message_deleted_while_the_model_writes_stays_out_of_the_summary(chat):

@@ -6,9 +6,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from langchain_memtools import Conflict, create_memory_agent
-from langchain_memtools.conversations.reconcile import stored_count
+from langchain_memtools.conversations.reconcile import align, stored_exchanges
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.store.internals import conversation_of
+from testkit.agents import without_fillers
 from testkit.graphs import speaking, texts
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
@@ -31,7 +32,7 @@ def worker(name):
     """Calls a tool, then answers with its name and the user's message."""
 
     def reply(messages):
-        asked = next(message.text for message in reversed(messages) if message.type == "human")
+        asked = next(message.text for message in reversed(without_fillers(messages)) if message.type == "human")
         return f"{name} {asked}" if messages[-1].type == "tool" else calls("look")
 
     return ScriptedModel(reply)
@@ -71,7 +72,7 @@ async def test_two_agents_in_sequence(converse):
     transcript = await converse(models, [(START, "one"), ("one", "two")])
     turns = [[said, "", "seen", f"one {said}", "", "seen", f"two {said}"] for said in "abb"]
     assert texts(transcript) == [text for turn in turns for text in turn]
-    assert texts(models["two"].requests[-1]) == texts(transcript)[:-1]
+    assert texts(without_fillers(models["two"].requests[-1])) == texts(transcript)[:-1]
 
 
 async def test_two_agents_side_by_side(converse):
@@ -82,15 +83,20 @@ async def test_two_agents_side_by_side(converse):
         assert transcript[start] == said
         assert sorted(transcript[start + 1 : start + 7]) == ["", "", f"one {said}", "seen", "seen", f"two {said}"]
     for model in models.values():
-        assert [message.text for message in model.requests[-1] if message.type == "human"] == ["a", "b", "b"]
-        assert len(model.requests[-1]) == 17
+        sent = without_fillers(model.requests[-1])
+        assert [message.text for message in sent if message.type == "human"] == [
+            "a",
+            "b",
+            "b",
+        ]
+        assert len(sent) == 17
 
 
 def test_a_thread_is_not_saved_again_when_an_agent_alongside_has_begun_a_turn_in_the_same_words(store):
     chat = store.user("ann").session("s1")
     thread = [HumanMessage("b", id="1"), AIMessage("one", id="2"), AIMessage("two", id="3"), HumanMessage("b", id="4")]
     chat.add_messages([*thread, AIMessage("one", id="5")])
-    assert stored_count(thread, conversation_of(chat)) == 3
+    assert align(thread, stored_exchanges(conversation_of(chat).rows())).unsaved == thread[3:]
 
 
 @pytest.mark.parametrize("own", [None, InMemoryStore()])

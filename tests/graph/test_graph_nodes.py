@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from langchain_memtools import Conflict, InvalidInput, MemoryStore, Summary, Window, create_memory_agent
 from langchain_memtools.graph import load_context, recall_memories, save_messages
+from testkit.agents import without_fillers
 from testkit.embeddings import FixedEmbeddings
 from testkit.graphs import memory_graph, speaking, texts
 from testkit.models import ScriptedModel, calls
@@ -56,7 +57,7 @@ async def test_history_then_recall_then_input_and_nothing_piles_up(store, checkp
         given = {"messages": [SystemMessage(f"Rules {n}"), HumanMessage(f"tea {n}")]}
         result = graph.invoke(given, ANN) if sync else await graph.ainvoke(given, ANN)
 
-    *earlier, recalled, newest = texts(model.requests[-1])
+    *earlier, recalled, newest = texts(without_fillers(model.requests[-1]))
     assert (earlier, newest) == (["Rules 4", "tea 2", "re tea 2", "tea 3", "re tea 3"], "tea 4")
     assert recalled.startswith("<recalled_memory>") and "green tea" in recalled
     assert stored(store) == [text for n in range(5) for text in (f"tea {n}", f"re tea {n}")]
@@ -79,7 +80,7 @@ def test_recall_searches_the_turns_outside_the_window_only(store, checkpointer):
     for text in ["my locker is 41", "the locker key is blue", "which locker?"]:
         store.flush()
         graph.invoke({"messages": text}, ANN)
-    recalled = model.requests[-1][-2].text
+    recalled = model.requests[-1][-3].text
     assert "41" in recalled and "blue" not in recalled
 
 
@@ -94,7 +95,7 @@ def test_recall_alone_needs_no_session_and_replaces_the_last_turns(store):
     graph = chain(*nodes, checkpointer=InMemorySaver())
     for _ in range(3):
         graph.invoke({"messages": "tea?"}, ANN)
-    assert ["<recalled" in text for text in texts(model.requests[-1])] == [False] * 4 + [True, False]
+    assert ["<recalled" in text for text in texts(model.requests[-1])] == [False] * 4 + [True, False, False]
 
 
 def test_a_turn_goes_on_when_recall_fails(caplog):
@@ -179,7 +180,7 @@ def test_loading_again_inside_a_turn_repeats_nothing(store, checkpointer):
     graph = chain(load, recall, save, load, recall, answering(model), save, checkpointer=checkpointer)
     for text in "ab":
         graph.invoke({"messages": text}, ANN)
-    assert [text[:9] for text in texts(model.requests[-1])] == ["a", "re a", "<recalled", "b"]
+    assert [text[:9] for text in texts(without_fillers(model.requests[-1]))] == ["a", "re a", "<recalled", "b"]
     assert stored(store) == ["a", "re a", "b", "re b"]
 
 
@@ -211,7 +212,7 @@ def test_a_summary_is_sent_and_neither_saved_nor_streamed(store, checkpointer):
         streamed = [chunk for chunk, _ in graph.stream({"messages": text}, ANN, stream_mode="messages")]
         assert "".join(texts(streamed)) == f"re {text}"
         assert {chunk.type for chunk in streamed} == {"AIMessageChunk"}
-    summary, *rest = texts(model.requests[-1])
+    summary, *rest = texts(without_fillers(model.requests[-1]))
     assert "the gist" in summary and rest[:2] == ["c", "re c"]
     assert len(stored(store)) == 8
 
@@ -223,7 +224,7 @@ def test_an_agent_between_the_nodes_is_not_saved_twice(store, checkpointer):
     graph = chain(*nodes, checkpointer=checkpointer)
     for text in "ab":
         graph.invoke({"messages": text}, ANN)
-    assert texts(model.requests[-1]) == ["a", "re a", "bye", "b"]
+    assert texts(without_fillers(model.requests[-1])) == ["a", "re a", "bye", "b"]
     assert stored(store) == ["a", "re a", "bye", "b", "re b", "bye"]
 
 

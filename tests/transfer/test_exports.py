@@ -79,7 +79,7 @@ def test_another_kind_of_file_is_refused(target, content):
 
 def test_a_newer_version_is_refused_by_name(source, target):
     header, *rest = lines_of(source)
-    with pytest.raises(Conflict, match=r"format version 7.*up to version 1"):
+    with pytest.raises(Conflict, match=r"format version 7.*up to version 2"):
         import_lines(target, [json.dumps(json.loads(header) | {"version": 7}), *rest])
     assert target.users() == []
 
@@ -116,18 +116,19 @@ def test_a_file_cut_anywhere_says_so_and_the_whole_one_finishes_it(source):
             assert everything(target) == whole
 
 
-def test_an_import_that_dies_at_any_append_is_finished_by_the_next(source, monkeypatch):
+def test_an_import_that_dies_at_any_write_is_finished_by_the_next(source, monkeypatch):
     lines, whole = lines_of(source), everything(source)
+    monkeypatch.setattr("langchain_memtools.interop.transfer.restoring_conversations._BATCH", 2)
     for fatal in itertools.count():
         with open_store() as target, monkeypatch.context() as patch:
-            append, calls = runtime_of(target).sessions.append, itertools.count()
+            revise, calls = runtime_of(target).sessions.revise, itertools.count()
 
-            def dying(*arguments, append=append, calls=calls, fatal=fatal):
+            def dying(*arguments, revise=revise, calls=calls, fatal=fatal):
                 if next(calls) == fatal:
                     raise Unavailable("gone")
-                append(*arguments)
+                return revise(*arguments)
 
-            patch.setattr(runtime_of(target).sessions, "append", dying)
+            patch.setattr(runtime_of(target).sessions, "revise", dying)
             try:
                 import_lines(target, lines)
                 break

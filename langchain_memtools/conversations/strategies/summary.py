@@ -9,10 +9,11 @@ from langchain_core.messages import BaseMessage
 
 from langchain_memtools.chat_models import ask, chat_model
 from langchain_memtools.checks import checked_count
-from langchain_memtools.conversations.conversation import Context, Conversation, Position, StoredSummary, Turn
+from langchain_memtools.conversations.conversation import Context, Conversation, Position, Turn
 from langchain_memtools.conversations.strategies.base import Strategy
 from langchain_memtools.conversations.strategies.rendering import rendered
 from langchain_memtools.conversations.strategies.window import Window
+from langchain_memtools.conversations.summaries import StoredSummary
 from langchain_memtools.conversations.tokens import context_size, count_text
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.prompts import marked

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from langchain_memtools.checks import Id, from_key, key_of
+from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.progress import progress_in
 from langchain_memtools.conversations.stored import StoredConversation
+from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS
 from langchain_memtools.errors import Conflict
 from langchain_memtools.interop.transfer.lines import FORMAT, RECORD_SPACES, VERSION, bytes_text, vector_text
@@ -21,13 +23,14 @@ from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.contract import MessageRow, Record
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import is_live, read_head, read_one, walk
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
 
 Json = dict[str, Any]
+_MARKS = ("turn_id", "status", "revised", "aside", "branch", "utc_offset")
 _COUNTED = {"memory": "memories", "conversation": "conversations", "message": "messages", "view": "views"}
 
 
@@ -142,12 +145,13 @@ class _Exporter:
 
     def _conversation(self, owner: str, session: str, whole: bool) -> Iterator[Json]:
         conversation = StoredConversation(self._runtime, owner, session)
-        summary = conversation.summary() if whole else None
-        state = conversation.state
-        rows = sorted(row for row in conversation.rows() if whole or row.author == self._user)
+        slot = SummarySlot(self._runtime, owner, session)
+        summary = slot.read() if whole else None
+        state = slot.state
+        rows = sorted(row for row in conversation.rows(every_branch=True) if whole or row.author == self._user)
         if (state := state or conversation.state) is None or not (rows or whole):
             return
-        last_seq = max(state.last_seq, rows[-1].seq if rows else 0)
+        last_seq = max([state.last_seq, *(row.clock for row in rows)])
         place = {"session": from_key(session)}
         line = _owned("conversation", owner) | place | state._asdict() | {"last_seq": last_seq, "messages": len(rows)}
         del line["edits"]
@@ -156,6 +160,7 @@ class _Exporter:
             indexed = min(self._read_through(spaces.INDEX_JOB, session, state.epoch, self._model), last_seq)
             extracted = min(self._read_through(spaces.EXTRACT_JOB, session, state.epoch), last_seq)
             line |= {"summary": summary, "indexed_through": indexed, "extracted_through": extracted}
+            line |= details_in(self._runtime.sessions.note(owner, session, "details"))
             if indexed:
                 found = walk(self._runtime.records, owner, spaces.MESSAGE, session, page=16, vectors=self._vectors)
                 entries = {int(entry.id): entry for entry in found}
@@ -163,6 +168,9 @@ class _Exporter:
         for row in rows:
             line = _owned("message", owner) | place | {"seq": row.seq, "turn": row.turn, "at": row.at}
             line |= {"author": row.author and from_key(row.author), "message": json.loads(row.body)}
+            line |= {
+                field: value for field in _MARKS if (value := getattr(row, field)) != MessageRow._field_defaults[field]
+            }
             if entry := entries.get(row.seq):
                 body, vector = json.loads(entry.body)[1:], vector_text(entry.vector)
                 line["search"] = {"body": body, "terms": bytes_text(entry.terms), "vector": vector}

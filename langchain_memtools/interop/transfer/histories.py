@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from langchain_memtools.conversations.codec import encode, is_from_user
+from langchain_memtools.conversations.codec import draft_of, is_from_user
 from langchain_memtools.conversations.stored import state_of
-from langchain_memtools.conversations.writing import Writer, digest
+from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.interop.n8n.rows import decode_row
 from langchain_memtools.interop.tables.history_source import History, read_histories
@@ -50,7 +50,7 @@ def import_history(
             where = f"Conversation {history.session_id!r} ({len(history.rows)} rows)"
             target.report.unreadable.append(Note(where, str(error)))
         else:
-            writer = Writer(runtime_of(store), user, session, history.ttl or runtime_of(store).options.session_ttl)
+            writer = Writer(runtime_of(store), user, session, history.ttl or None)
             if messages := _messages(history, target.report):
                 _copy(target, writer, messages)
         progress(done, total)
@@ -66,12 +66,12 @@ def _messages(history: History, report: Report) -> list[_Message]:
         # A Redis row has no id, and its list may have expired and begun again, so it is known by all before it.
         key = digest(history.session_id, key if row.id is None else row.id, ascii(row.json))
         try:
-            body = encode(decode_row(row.json))
+            draft = draft_of(key, decode_row(row.json))
         except InvalidInput as error:
             report.unreadable.append(Note(where, str(error)))
             continue
-        turn_id = key if is_from_user(body) or not messages else messages[-1].turn_id
-        messages.append(_Message(where, turn_id, row.at, Draft(key, body)))
+        turn_id = key if is_from_user(draft.body) or not messages else messages[-1].turn_id
+        messages.append(_Message(where, turn_id, row.at, draft))
     return messages
 
 
@@ -91,4 +91,4 @@ def _copy(target: Target, writer: Writer, messages: list[_Message]) -> None:
     (report.added if not exists else report.updated if new else report.unchanged)["conversations"] += 1
     if not target.dry_run:
         for (turn_id, at), together in itertools.groupby(new, lambda message: (message.turn_id, message.at)):
-            writer.append(turn_id, [message.draft for message in together], at, complete=True)
+            writer.append(turn_id, [message.draft for message in together], Stamp(at), complete=True)

@@ -10,17 +10,18 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 
 from langchain_memtools.checks import checked_text, key_of, timestamp, to_json
 from langchain_memtools.conversations.codec import validated
+from langchain_memtools.conversations.summaries import StoredSummary
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.memories.views.definition import View, defined
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.search.embedder import Recorded
 from langchain_memtools.search.embedding_model import as_matrix
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.contract import FAILED, SAID, Vector
 from langchain_memtools.tools.settings import explain
 
 FORMAT = "langchain-memtools"
-VERSION = 1
+VERSION = 2
 # The types of line that hold one stored record, as it is.
 RECORD_SPACES = {
     "collection": spaces.COLLECTION,
@@ -62,7 +63,7 @@ def _message_body(fields: Any) -> str:
     """Readers look for the type at the start of a stored message, and for the mark of extraction at its end."""
     try:
         rest = dict(fields)
-        mark = {"$extract": 1} if rest.pop("$extract", None) else {}
+        mark = {name: int(value) for name in ("$typed", "$extract") if (value := rest.pop(name, None))}
         return validated(to_json({"type": rest["type"]} | rest | mark))
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         raise ValueError("is not a message") from None
@@ -201,7 +202,10 @@ class ConversationLine(Line):
     created_at: Time
     updated_at: Time
     expires_at: Time | None = None
-    summary: tuple[str, tuple[int, int]] | None = None
+    ttl: Annotated[float, Field(ge=0)] | None = None
+    title: str | None = None
+    metadata: dict[str, Any] = {}
+    summary: StoredSummary | None = None
     indexed_through: Count = 0
     extracted_through: Count = 0
 
@@ -221,7 +225,19 @@ class MessageLine(Line):
     at: Time
     author: Owner = ""
     message: Annotated[str, PlainValidator(_message_body)]
+    turn_id: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")] | None = None
+    status: Annotated[int, Field(ge=SAID, le=FAILED)] = SAID
+    revised: Count = 0
+    aside: Count | None = None
+    branch: Count | None = None
+    utc_offset: Annotated[int, Field(gt=-86400, lt=86400)] | None = None
     search: SearchEntry | None = None
+
+    @model_validator(mode="after")
+    def _hangs_from_an_earlier_message(self) -> Self:
+        if (self.aside is None) != (self.branch is None) or self.aside == self.seq:
+            raise ValueError("its branch is not one that a conversation can have")
+        return self
 
 
 _LINES: dict[str, type[Line]] = {

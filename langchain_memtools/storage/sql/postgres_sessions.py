@@ -1,49 +1,72 @@
 """Conversations on Postgres, where saving messages is one statement."""
 
-from langchain_memtools.storage.contract import Append
-from langchain_memtools.storage.sql.database import Database, Row
+import json
+from collections.abc import Sequence
+
+from langchain_memtools.storage.contract import Append, Appended, MessageRow, SessionRow
+from langchain_memtools.storage.sql.database import Database, Link, Row
 from langchain_memtools.storage.sql.dialect import Dialect
 from langchain_memtools.storage.sql.queue import SqlQueue
-from langchain_memtools.storage.sql.sessions import PICKED, SqlSessions, advance_parameters
+from langchain_memtools.storage.sql.sessions import ONE, PICKED, SqlSessions, advance_parameters
+
+
+def _lines(number: int) -> str:
+    """Lists travel as lines, which is far cheaper to send than arrays. JSON bodies and hashed keys hold no newline."""
+    return f"string_to_array(${number}, E'\\n')"
 
 
 class PostgresSessions(SqlSessions):
     def __init__(self, db: Database, dialect: Dialect, queue: SqlQueue) -> None:
         super().__init__(db, dialect, queue)
-        # Lists travel as lines, which is far cheaper to send than arrays. JSON bodies and hashed keys hold no newline.
         queued = queue.insert_statement(
-            "SELECT $1, kind, $2, due::float8 FROM advanced, "
-            "unnest(string_to_array($12, E'\\n'), string_to_array($13, E'\\n')) AS asked (kind, due)"
+            f"SELECT $1, kind, $2, due::float8 FROM advanced, unnest({_lines(18)}, {_lines(19)}) AS asked (kind, due)"
         )
+        first, status = "last_seq - $4 + 1", "$13::smallint"
         saved = self._save_statement(
-            "SELECT $1, $2, $3, last_seq - $4 + n, "
-            f"CASE WHEN $14 THEN last_seq - $4 + n ELSE coalesce({self._turn_so_far}, last_seq - $4 + 1) END, "
-            "key, $8, $9, body FROM advanced, unnest(string_to_array($10, E'\\n'), string_to_array($11, E'\\n')) "
-            "WITH ORDINALITY AS draft (key, body, n)"
+            f"SELECT $1, $2, $3, last_seq - $4 + n, "
+            f"CASE WHEN $14 THEN last_seq - $4 + n ELSE coalesce(turn, {first}) END, "
+            f"key, body, nullif(id_hash, '-')::int, $10, $11, $12::int, {status}, aside, branch FROM advanced, so_far, "
+            f"unnest({_lines(15)}, {_lines(16)}, {_lines(17)}) WITH ORDINALITY AS draft (key, body, id_hash, n)"
         )
-        steps = f"WITH advanced AS ({self._advance}), queued AS ({queued}), saved AS ({saved})"
-        self._all_at_once = f"{steps} SELECT 1 FROM advanced"
+        answered = self._status_statement(status, f"(SELECT {first} FROM advanced)")
+        rest = (
+            f"so_far AS ({self._turn_so_far}), queued AS ({queued}), saved AS ({saved}), "
+            f"answered AS ({answered} AND key <> ALL({_lines(15)}) AND EXISTS (SELECT 1 FROM advanced)) "
+            "SELECT earlier, advanced.* FROM advanced, so_far"
+        )
+        self._appends = {going: f"WITH advanced AS ({self._advance(going)}), {rest}" for going in (False, True)}
 
-    def _picking(self, count: int) -> str:
-        # Two scans to set up, in place of two for each pair. OFFSET keeps the planner from making joins of them.
-        pairs = ", ".join(f"(${n}::text, ${n + 1})" for n in range(2, 2 * count + 2, 2))
+    def _append(self, user: str, session: str, batch: Append) -> Appended | None:
+        jobs = sorted(batch.jobs)
+        lists = (
+            [draft.key for draft in batch.drafts],
+            [draft.body for draft in batch.drafts],
+            ["-" if draft.id_hash is None else str(draft.id_hash) for draft in batch.drafts],
+            [job.kind for job in jobs],
+            [repr(job.due_at) for job in jobs],
+        )
+        stamp = batch.at, batch.author, batch.utc_offset, batch.status, batch.complete
+        parameters = *advance_parameters(user, session, batch), *stamp, *map("\n".join, lists)
+        rows = self._db.rows(self._appends[bool(batch.epoch)], parameters)
+        return Appended(SessionRow._make(rows[0][1:]), rows[0][0]) if rows else None
+
+    def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None:
+        sql = (
+            f"UPDATE {self._messages} SET (revised, aside, branch, id_hash) = "
+            "(SELECT (new->>0)::bigint, (new->>1)::bigint, (new->>2)::bigint, (new->>3)::int "
+            "FROM jsonb_extract_path($3::jsonb, seq::text) AS new) "
+            f"WHERE {ONE} AND seq = ANY(ARRAY(SELECT jsonb_object_keys($3::jsonb)::bigint))"
+        )
+        changes = {row.seq: (row.revised, row.aside, row.branch, row.id_hash) for row in rows}
+        link.rows(sql, (user, session, json.dumps(changes)))
+
+    def _pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[Row]:
+        # OFFSET keeps the planner from making joins of the look-ups.
         of_session = "WHERE user_id = $1 AND session_id = wanted.session_id"
-        return (
-            f"SELECT {PICKED} FROM (VALUES {pairs}) AS wanted (session_id, seq), "
+        sql = (
+            f"SELECT {PICKED} FROM (SELECT pair->>0 AS session_id, (pair->>1)::bigint AS seq "
+            "FROM jsonb_array_elements($2::jsonb) AS pair) AS wanted, "
             f"LATERAL (SELECT * FROM {self._sessions} {of_session} OFFSET 0) s, "
             f"LATERAL (SELECT * FROM {self._messages} {of_session} AND seq = wanted.seq OFFSET 0) m"
         )
-
-    def _append(self, user: str, session: str, batch: Append) -> bool:
-        return bool(self._db.rows(self._all_at_once, _parameters(user, session, batch)))
-
-
-def _parameters(user: str, session: str, batch: Append) -> Row:
-    jobs = sorted(batch.jobs)
-    lists = (
-        "\n".join([draft.key for draft in batch.drafts]),
-        "\n".join([draft.body for draft in batch.drafts]),
-        "\n".join([job.kind for job in jobs]),
-        "\n".join([repr(job.due_at) for job in jobs]),
-    )
-    return *advance_parameters(user, session, batch), batch.at, batch.author, *lists, batch.complete
+        return self._db.rows(sql, (user, json.dumps(wanted, ensure_ascii=False)))

@@ -58,9 +58,36 @@ def _queue_upgrade(dialect: Dialect) -> list[str]:
     return [enqueue_statement(dialect, f"SELECT {store}, '{spaces.UPGRADE_JOB}', '', 0 WHERE {used}")]
 
 
+def _add_branches(dialect: Dialect) -> list[str]:
+    """Branches, unanswered messages, a conversation's own lifetime and details, and what paging needs."""
+    sessions, messages = dialect.table("sessions"), dialect.table("messages")
+    columns = {
+        sessions: ("ttl double precision", "details text"),
+        messages: (
+            "revised bigint NOT NULL DEFAULT 0",
+            "aside bigint",
+            "branch bigint",
+            "id_hash integer",
+            "utc_offset integer",
+            "status smallint NOT NULL DEFAULT 0",
+        ),
+    }
+    indexed = {"id_hash": "IS NOT NULL", "revised": "> 0", "aside": "IS NOT NULL"}
+    return [
+        *(f"ALTER TABLE {table} ADD COLUMN {column}" for table, some in columns.items() for column in some),
+        f"CREATE INDEX memtools_sessions_by_time ON {sessions} (user_id, updated_at, session_id) WHERE last_seq >= 0",
+        *(
+            f"CREATE INDEX memtools_messages_by_{field} ON {messages} (user_id, session_id, {field}) "
+            f"WHERE {field} {test}"
+            for field, test in indexed.items()
+        ),
+    ]
+
+
 MIGRATIONS = [
     SqlMigration(1, _create_tables),
     SqlMigration(2, _queue_upgrade),
+    SqlMigration(2, _add_branches),
 ]
 
 

@@ -1,23 +1,44 @@
 """Conversations on SQLite, where saving messages is one transaction."""
 
-from langchain_memtools.storage.contract import Append, SessionRow
-from langchain_memtools.storage.sql.database import Link
-from langchain_memtools.storage.sql.sessions import SqlSessions, advance_parameters
+from collections.abc import Sequence
+
+from langchain_memtools.storage.contract import Append, Appended, MessageRow, SessionRow
+from langchain_memtools.storage.sql.database import Link, Row
+from langchain_memtools.storage.sql.sessions import ONE, PICKED, SqlSessions, advance_parameters
 
 
 class SqliteSessions(SqlSessions):
-    def _append(self, user: str, session: str, batch: Append) -> bool:
+    def _append(self, user: str, session: str, batch: Append) -> Appended | None:
         advance = advance_parameters(user, session, batch)
-        turn = "$4" if batch.complete else f"coalesce({self._turn_so_far}, $4)"
-        save = self._save_statement(f"VALUES ($1, $2, $3, $4, {turn}, $5, $6, $7, $8)")
+        place = advance[:3]
+        save = self._save_statement(f"VALUES ({', '.join(f'${number}' for number in range(1, 15))})")
 
-        def work(link: Link) -> bool:
-            advanced = link.rows(self._advance, advance)
-            if advanced:
-                first = SessionRow._make(advanced[0]).last_seq - len(batch.drafts) + 1
-                for seq, draft in enumerate(batch.drafts, first):
-                    link.rows(save, (*advance[:3], seq, draft.key, batch.at, batch.author, draft.body))
-                self._queue.add(link, user, batch.jobs)
-            return bool(advanced)
+        def work(link: Link) -> Appended | None:
+            if not (advanced := link.rows(self._advance(bool(batch.epoch)), advance)):
+                return None
+            state = SessionRow._make(advanced[0])
+            earlier, turn, *branch = link.rows(self._turn_so_far, place)[0]
+            first = state.last_seq - advance[3] + 1
+            stamp = batch.at, batch.author, batch.utc_offset, batch.status, *branch
+            for seq, draft in enumerate(batch.drafts, first):
+                link.rows(save, (*place, seq, seq if batch.complete else turn or first, *draft, *stamp))
+            if earlier:
+                link.rows(self._status_statement("$4", "$5"), (*place, batch.status, first))
+            self._queue.add(link, user, batch.jobs)
+            return Appended(state, earlier)
 
         return self._db.transaction(work)
+
+    def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None:
+        sql = (
+            f"UPDATE {self._messages} SET revised = $4, aside = $5, branch = $6, id_hash = $7 WHERE {ONE} AND seq = $3"
+        )
+        for row in rows:
+            link.rows(sql, (user, session, row.seq, row.revised, row.aside, row.branch, row.id_hash))
+
+    def _pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[Row]:
+        sql = (
+            f"SELECT {PICKED} FROM {self._sessions} s, {self._messages} m "
+            "WHERE s.user_id = $1 AND s.session_id = $2 AND m.user_id = $1 AND m.session_id = $2 AND m.seq = $3"
+        )
+        return self._db.using(lambda link: [row for place in wanted for row in link.rows(sql, (user, *place))])

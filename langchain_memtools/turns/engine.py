@@ -1,0 +1,201 @@
+"""The life of a turn, for every adapter: it begins, gets its context, records its steps, and ends or fails."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from langchain_memtools.checks import key_of, to_key
+from langchain_memtools.conversations.conversation import Context
+from langchain_memtools.conversations.group import attributed
+from langchain_memtools.conversations.strategies import Strategy
+from langchain_memtools.conversations.summaries import SummarySlot
+from langchain_memtools.conversations.tool_text import ToolText
+from langchain_memtools.conversations.writing import Writer
+from langchain_memtools.errors import Conflict, MemtoolsError
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.steps import Steps
+from langchain_memtools.turns import opening
+from langchain_memtools.turns.following import snapshot
+from langchain_memtools.turns.identity import Caller, Identity, current_caller, pinned, whose_turn
+from langchain_memtools.turns.recall import InView, Query, RecallContext, Recaller
+from langchain_memtools.turns.request import request_messages
+from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
+from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, refuse, refused_among
+from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript, Transcript
+from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
+
+if TYPE_CHECKING:
+    from langchain_core.chat_history import BaseChatMessageHistory
+
+logger = logging.getLogger("langchain_memtools")
+
+_RECENT_MESSAGES = 8  # that recall is shown, to tell what a follow-up is about
+
+
+@dataclass(frozen=True)
+class TurnOptions:
+    strategy: Strategy
+    recaller: Recaller | None = None
+    save_tool_calls: bool = True
+    tool_text: ToolText | None = None
+    group: bool = False
+
+
+class ActiveTurn:
+    """A turn under way. `state` is all that an adapter must keep to take it up again in another process."""
+
+    def __init__(self, options: TurnOptions, state: TurnState, transcript: Transcript | None) -> None:
+        self.state = state
+        self.transcript = transcript
+        """None for a run inside a tool, which has no conversation of its own."""
+        self.recalled = RecallContext()
+        self._options = options
+        self._earlier: Context | None = None
+
+    def record(self, live: Sequence[BaseMessage], *, awaits_reply: bool = False, ended: bool = False) -> Steps[None]:
+        """Saves what is new or changed in the turn so far. `awaits_reply` says that a model is about to be called."""
+        if self.transcript:
+            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
+            answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
+            yield from self.transcript.save(messages, answered, ended)
+
+    def context(self, inputs: Sequence[BaseMessage], model: object = None) -> Steps[Context]:
+        """The earlier turns that the strategy chooses."""
+        if self.transcript is None:
+            return Context([])
+        yield from self.keep_summary(backlog_only=True)
+        return (yield from self.transcript.context(self._options.strategy, inputs, self._options.tool_text, model))
+
+    def recall(self, inputs: Sequence[BaseMessage], recent: Sequence[BaseMessage], shown: Sequence[int]) -> Steps[str]:
+        """`shown` are the seqs of the earlier messages that the model is sent anyway."""
+        if recaller := self._options.recaller:
+            state = self.state
+            is_own = state["session"] and not state["group"] and not isinstance(self.transcript, HistoryTranscript)
+            in_view = InView(state["session"], shown) if is_own and state["session"] else None
+            text = "\n".join(message.text for message in inputs if message.type == "human")
+            query = Query(to_key(state["user"] or ""), text, recent[-_RECENT_MESSAGES:], in_view, state.get("timezone"))
+            self.recalled = yield from recaller.for_turn(query)
+        return self.recalled.text
+
+    def prepare(self, inputs: Sequence[BaseMessage], model: object = None) -> Steps[None]:
+        """Reads all that comes before the turn's own messages. It does so once, so that a provider can cache it."""
+        if self._earlier is None:
+            earlier = yield from self.context(inputs, model)
+            yield from self.recall(inputs, earlier.messages, [seq for turn in earlier.turns for seq in turn.seqs])
+            self._earlier = earlier
+
+    def request(self, live: Sequence[BaseMessage], model: object) -> list[BaseMessage]:
+        """What the model is sent, once the turn is prepared."""
+        if self.state["group"] and (user := self.state["user"]):
+            live = [attributed(message, user) for message in live]
+        return request_messages(self._earlier or Context([]), self.recalled.text, live, self._options.strategy, model)
+
+    def speaking(self, given: Identity) -> AbstractContextManager[None]:
+        """Runs a tool as the turn's user. `given` are the ids in the tool's config."""
+        stored_as = self.state["id"] if isinstance(self.transcript, StoredTranscript) else None
+        return pinned(Caller(Identity(self.state["user"], self.state["session"]), given, stored_as))
+
+    def keep_summary(self, backlog_only: bool = False) -> Steps[None]:
+        if self.transcript and not self.transcript.gone and has_upkeep(self._options.strategy):
+            yield from keep_summary(self._options.strategy, (yield from self.transcript.conversation()), backlog_only)
+
+    def end(self, live: Sequence[BaseMessage]) -> Steps[None]:
+        yield from self.record(live, ended=True)
+        yield from self.keep_summary()
+
+    def fail(self) -> Steps[None]:
+        """The caller goes on to raise its own error, which matters more than one from here."""
+        try:
+            if self.transcript:
+                yield from self.transcript.fail()
+        except MemtoolsError as error:
+            logger.warning("A turn failed, and that could not be recorded: %s", error)
+
+    def note_thread(self, messages: Sequence[BaseMessage], config: RunnableConfig, ended: bool) -> None:
+        """Remembers what the graph's state holds now, so that the next turn can tell what is new or changed."""
+        if ended:
+            self.state["last"] = messages[-1].id if messages else None
+        if (thread := Thread.of(config)) and thread.is_own:
+            self.state["seen"] = snapshot(said_in(messages))
+
+
+@dataclass(frozen=True)
+class Engine:
+    runtime: Runtime
+    options: TurnOptions
+    history: "Callable[[Identity], BaseChatMessageHistory] | None" = None
+
+    def begin(
+        self, messages: Sequence[BaseMessage], previous: TurnState | None, config: RunnableConfig, context: Any = None
+    ) -> Steps[tuple[ActiveTurn, list[BaseMessage]]]:
+        """Gives the turn, and any messages that should leave the state. `previous` is the thread's last turn."""
+        who, thread = whose_turn(config, context), Thread.of(config)
+        intruders: list[str] = []
+        if thread and who.session_id:
+            yield from self._admit(who, thread, messages, previous, config)
+            intruders = refused_among(self.runtime, who.user_id, _waiting(messages, previous)[:-1])
+            messages = [message for message in messages if message.id not in intruders]
+        state = opening.new_turn(messages, who, self.options.group, config, context)
+        state["intruders"] = intruders
+        transcript, obsolete = self._transcript(state, None, resumed=False), []
+        if transcript:
+            keep_calls = self.options.save_tool_calls
+            obsolete = yield from opening.catch_up(transcript, messages, previous, thread, keep_calls)
+        return ActiveTurn(self.options, state, transcript), obsolete
+
+    def resume(self, state: TurnState, saved: dict[str, str] | None = None) -> ActiveTurn:
+        """Takes up a turn from its state, which may come from an earlier checkpoint."""
+        if state.get("refused"):
+            raise Conflict(ANOTHER_USERS_THREAD)
+        state = state.copy()
+        return ActiveTurn(self.options, state, self._transcript(state, saved, resumed=True))
+
+    def _transcript(
+        self, state: TurnState, saved: dict[str, str] | None, resumed: bool
+    ) -> StoredTranscript | HistoryTranscript | None:
+        if state["session"] is None:
+            return None
+        place = "" if state["group"] else to_key(state["user"] or ""), key_of(state["session"], "session_id")
+        if self.history is None:
+            return StoredTranscript(state, Writer(self.runtime, *place), saved, resumed)
+        history = self.history(Identity(state["user"], state["session"]))
+        return HistoryTranscript(state, history, SummarySlot(self.runtime, *place), resumed)
+
+    def belongs_to_another(self, previous: TurnState | None, who: Identity) -> bool:
+        return previous is not None and previous["user"] != who.user_id and not self.options.group
+
+    def _admit(
+        self,
+        who: Identity,
+        thread: Thread,
+        messages: Sequence[BaseMessage],
+        previous: TurnState | None,
+        config: RunnableConfig,
+    ) -> Steps[None]:
+        """Refuses a turn on another user's thread, and notes a user's first on this one, so that `erase` finds it."""
+        if previous and self.belongs_to_another(previous, who):
+            raise refuse(self.runtime, previous["user"], _waiting(messages, previous))
+        if (
+            not who.user_id
+            or (previous and previous["user"] == who.user_id)
+            or thread.has_member(self.runtime, who.user_id)
+        ):
+            return
+        if not (thread.is_own or self.options.group or current_caller(config)):
+            owner, named = (yield from thread.first_user()), config["configurable"].get("user_id")
+            if owner is not None and named is not None and owner != str(named):
+                # The run may bring no input of its own, and only resume one that the owner paused.
+                owners = yield from thread.input_of(owner)
+                raise refuse(self.runtime, owner, [m for m in _waiting(messages, None) if m.id not in owners])
+        thread.add_member(self.runtime, who.user_id)
+
+
+def _waiting(messages: Sequence[BaseMessage], previous: TurnState | None) -> list[BaseMessage]:
+    """The user messages at the end of a thread that no turn has taken as its input."""
+    taken = previous["inputs"] if previous else ()
+    return [m for m in messages[live_start(messages) :] if m.type == "human" and m.id not in taken]

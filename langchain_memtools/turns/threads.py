@@ -1,0 +1,111 @@
+"""A LangGraph thread: what its checkpointer knows, and whose it is."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from langchain_memtools import upstream
+from langchain_memtools.checks import key_of, to_key
+from langchain_memtools.conversations.codec import wording
+from langchain_memtools.conversations.writing import THREADS, digest, has_membership, note_membership
+from langchain_memtools.errors import Conflict
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.steps import Steps, call
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import Transaction
+from langchain_memtools.turns.state import said_in
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+ANOTHER_USERS_THREAD = "This thread belongs to another user. Give each user's conversation a thread id of its own."
+_LOOKED_BACK = 24  # checkpoints
+
+
+def _messages_in(saved: "CheckpointTuple | None") -> list[BaseMessage]:
+    messages = saved.checkpoint["channel_values"].get("messages") if saved else None
+    return said_in([one for one in messages if isinstance(one, BaseMessage)]) if isinstance(messages, list) else []
+
+
+class Thread(NamedTuple):
+    saver: "BaseCheckpointSaver[Any]"
+    id: str
+    is_own: bool  # False for a subgraph, which runs on its parent's thread and keeps no state between turns
+
+    @classmethod
+    def of(cls, config: RunnableConfig) -> "Thread | None":
+        saver, id = upstream.checkpointer(config), config.get("configurable", {}).get("thread_id")
+        return cls(saver, str(id), not upstream.is_subgraph(config)) if saver is not None and id else None
+
+    @property
+    def mark(self) -> str:
+        """Starts the id of each turn that is taken on this thread."""
+        return f"{digest(self.id)[:6]}."
+
+    def _checkpoints(
+        self, source: str | None = None, limit: int | None = _LOOKED_BACK
+    ) -> Steps[list["CheckpointTuple"]]:
+        """Of the outermost graph, newest first."""
+        thread: RunnableConfig = {"configurable": {"thread_id": self.id, "checkpoint_ns": ""}}
+        options: dict[str, Any] = {"filter": {"source": source} if source else None, "limit": limit}
+
+        async def alist() -> list["CheckpointTuple"]:
+            return [saved async for saved in self.saver.alist(thread, **options)]
+
+        return (yield from call(lambda: list(self.saver.list(thread, **options)), alist))
+
+    def has_held(self, ids: set[str | None]) -> Steps[bool]:
+        """Whether one of those messages was in the state lately, on any of its branches."""
+        return any(message.id in ids for saved in (yield from self._checkpoints()) for message in _messages_in(saved))
+
+    def raised_after(self, message: BaseMessage) -> Steps[bool]:
+        """Whether a run ended in an error while that was the last message."""
+        ends = ((saved, _messages_in(saved)[-1:]) for saved in (yield from self._checkpoints()))
+        there = (saved for saved, last in ends if last and last[0].id == message.id)
+        return next((upstream.raised_at(saved) for saved in there if saved.metadata.get("source") != "input"), False)
+
+    def updated_by_hand(self) -> Steps[set[str | None]]:
+        """The ids of the messages that `update_state` has lately removed or reworded."""
+        ids: set[str | None] = set()
+        for update in (yield from self._checkpoints("update")):
+            if update.parent_config:
+                before = yield from call(self.saver.get_tuple, self.saver.aget_tuple, update.parent_config)
+                kept = {(message.id, wording(message)) for message in _messages_in(update)}
+                ids |= {message.id for message in _messages_in(before) if (message.id, wording(message)) not in kept}
+        return ids
+
+    def first_user(self) -> Steps[str | None]:
+        """Who first gave the thread input. LangGraph copies the `user_id` of a run's config into its checkpoints."""
+        users = [saved.metadata.get("user_id") for saved in (yield from self._checkpoints("input", None))]
+        return next((str(user) for user in reversed(users) if user is not None), None)
+
+    def input_of(self, user: str) -> Steps[set[str | None]]:
+        """The ids of the messages that were last in the state during that user's recent runs."""
+        theirs = [saved for saved in (yield from self._checkpoints()) if str(saved.metadata.get("user_id")) == user]
+        return {message.id for saved in theirs for message in _messages_in(saved)[-1:]}
+
+    def has_member(self, runtime: Runtime, user: str) -> bool:
+        return has_membership(runtime, to_key(user), THREADS, key_of(self.id, "thread_id"))
+
+    def add_member(self, runtime: Runtime, user: str) -> None:
+        note_membership(runtime, to_key(user), THREADS, key_of(self.id, "thread_id"))
+
+
+def refuse(runtime: Runtime, owner: str | None, intruding: Sequence[BaseMessage]) -> Conflict:
+    """A node that raises cannot take the input out of the thread, so it is noted for the owner's next turn to drop."""
+
+    def work(transaction: Transaction) -> None:
+        for message in intruding:
+            transaction.put(spaces.REFUSED, spaces.ALL, digest(message.id), "{}")
+
+    runtime.transact(to_key(owner or ""), work)
+    return Conflict(ANOTHER_USERS_THREAD)
+
+
+def refused_among(runtime: Runtime, owner: str | None, messages: Sequence[BaseMessage]) -> list[str]:
+    """The ids of those that another user sent."""
+    ids = {digest(message.id): message.id for message in messages if message.id}
+    found = runtime.records.get(to_key(owner or ""), spaces.REFUSED, spaces.ALL, list(ids)) if ids else []
+    return [ids[record.id] for record in found]

@@ -1,0 +1,249 @@
+"""Where one turn is recorded: in a store's conversation, or in a chat history of another library."""
+
+import itertools
+import secrets
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar
+from zoneinfo import ZoneInfo
+
+from langchain_core.messages import BaseMessage
+
+from langchain_memtools.checks import to_key, utc_offset
+from langchain_memtools.conversations.codec import decode, draft_of, wording
+from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
+from langchain_memtools.conversations.reconcile import Alignment, align, listed_exchanges, stored_exchanges
+from langchain_memtools.conversations.repair import calls_of, repaired
+from langchain_memtools.conversations.strategies import Strategy, selected
+from langchain_memtools.conversations.summaries import SummarySlot
+from langchain_memtools.conversations.tool_text import ToolText
+from langchain_memtools.conversations.writing import Stamp, Writer, digest
+from langchain_memtools.steps import Steps, call, done
+from langchain_memtools.storage.contract import FAILED, PENDING, SAID
+from langchain_memtools.turns.state import TurnState, said_in
+from langchain_memtools.turns.upkeep import follow_change
+
+if TYPE_CHECKING:
+    from langchain_core.chat_history import BaseChatMessageHistory
+
+Keyed = dict[str, BaseMessage]
+_FIRST_READ = 64  # messages
+
+
+class Transcript(ABC):
+    rewrites: ClassVar[bool] = False
+    """Whether a message can be saved before guardrails have seen it, and corrected afterwards."""
+
+    def __init__(self, turn: TurnState) -> None:
+        self.turn = turn
+        self.gone = False
+        """The conversation was deleted, or has expired, since the turn began."""
+
+    @abstractmethod
+    def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
+        """With `at_least`, it may hold only that many of the newest messages."""
+
+    @abstractmethod
+    def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
+        """Saves what is new in the turn so far. Until it is `answered`, it holds only the user's input."""
+
+    @abstractmethod
+    def fail(self) -> Steps[None]:
+        """The model or a tool has raised."""
+
+    def holds_inputs(self) -> bool:
+        """Whether the turn's own input is among the stored turns."""
+        return True
+
+    def context(
+        self, strategy: Strategy, inputs: Sequence[BaseMessage], tool_text: ToolText | None, model: object
+    ) -> Steps[Context]:
+        """The turns before this one."""
+        at_least = None if strategy.counts_from_start else _FIRST_READ
+        while True:
+            conversation = yield from self.conversation(at_least)
+            conversation.live = [message for message in inputs if message.type == "human" and self.holds_inputs()]
+            conversation.tool_text = tool_text
+            context = yield from selected(strategy, conversation, inputs, model)
+            if not (at_least and isinstance(conversation, ListConversation) and conversation.ran_out):
+                return context
+            at_least *= 4
+
+
+class StoredTranscript(Transcript):
+    rewrites = True
+
+    def __init__(self, turn: TurnState, writer: Writer, saved: dict[str, str] | None, resumed: bool) -> None:
+        """`saved` has a digest of each message that an earlier step of the same run is known to have saved."""
+        super().__init__(turn)
+        self.writer = writer
+        self.saved = dict(saved or {})
+        self._replies: set[str] = set()
+        self._answered = bool(saved)
+        self._resumed = resumed
+        self._lock = threading.Lock()  # parallel tool calls each save the turn
+
+    def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
+        return done(self.writer.conversation())
+
+    def holds_inputs(self) -> bool:
+        return bool(self.saved or self.turn["stored"])
+
+    def aligned(self, said: Sequence[BaseMessage]) -> Alignment:
+        return align(said, stored_exchanges(self.writer.conversation().rows(2 * _FIRST_READ)), self.turn["id"])
+
+    def stamp(self) -> Stamp:
+        turn, zone = self.turn, self.turn.get("timezone")
+        author = to_key(turn["user"]) if turn["group"] and turn["user"] else None
+        return Stamp(None, author, utc_offset(datetime.now(ZoneInfo(zone))) if zone else None)
+
+    def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
+        with self._lock:
+            changed = self._resumed and self._resume(messages)
+            changed |= self._withdraw(messages)
+            self._append(messages, SAID if answered else PENDING)
+        if changed:
+            yield from follow_change(self.writer)
+
+    def skip_saved_by_others(self, live: Sequence[BaseMessage]) -> None:
+        """An agent in the graph saves its own steps. What comes after must follow them, so it is a run of its own."""
+        found = self.aligned(said_in(live))
+        known = {message.id for message in live if message.id} - {message.id for message in found.unsaved}
+        others = [row for row in found.joined.rows if row.turn_id != self.turn["id"]] if found.joined else []
+        if {decode(row.body).id for row in others} & (known - set(self.turn["stored"])):
+            self._rename()
+            self.turn["stored"] = sorted(known)
+
+    def _rename(self) -> None:
+        mark, dot, _ = self.turn["id"].rpartition(".")
+        self.turn["id"], self.saved, self._replies = mark + dot + secrets.token_hex(9), {}, set()
+
+    def fail(self) -> Steps[None]:
+        if self.saved and not self._answered and not self.gone:
+            self.writer.append(self.turn["id"], (), self.stamp(), status=FAILED, epoch=self.turn.get("epoch"))
+        return done(None)
+
+    def _append(self, messages: Keyed, status: int) -> None:
+        extracts, typed = self.writer.extracts(self.turn["extract"]), self.turn.get("typed", {})
+
+        def as_typed(message: BaseMessage) -> int | None:
+            original = typed.get(message.id or "")
+            return None if original is None or original == wording(message) else original
+
+        drafts = (draft_of(key, message, extracts, as_typed(message)) for key, message in messages.items())
+        new = {draft: mark for draft in drafts if self.saved.get(draft.key) != (mark := digest(draft.body))}
+        answers = status == SAID and not self._answered and bool(self.saved)
+        if self.gone or not (new or answers):
+            return
+        counted = sum(messages[draft.key].type == "human" and draft.key not in self.saved for draft in new)
+        options: dict[str, Any] = {"user_messages": counted, "status": status, "epoch": self.turn.get("epoch")}
+        if appended := self.writer.append(self.turn["id"], list(new), self.stamp(), **options):
+            self.turn["epoch"] = appended.state.epoch
+            self.saved |= {draft.key: mark for draft, mark in new.items()}
+            self._answered |= status == SAID
+            self._replies |= {key for key, message in messages.items() if _is_reply(message)}
+        self.gone = appended is None
+
+    def _withdraw(self, messages: Keyed) -> bool:
+        """Deletes a reply that a guardrail has taken out of the state. Calls and results stay: those tools ran."""
+        gone = self._replies - messages.keys()
+        # With the user's message gone too, it is trimming that took the reply out, and not a guardrail.
+        if not gone or all(message.type != "human" for message in messages.values()):
+            return False
+        seqs = self.writer.runtime.sessions.seqs(self.writer.user, self.writer.session, self.turn["id"])
+        self._replies -= gone
+        return self.writer.change(lambda tree: tree.deleting([seqs[key] for key in gone if key in seqs]))
+
+    def _resume(self, messages: Keyed) -> bool:
+        """Learns what is stored of the turn. If that goes past the state, this is a replay, and a new branch."""
+        writer = self.writer
+        seqs = writer.runtime.sessions.seqs(writer.user, writer.session, self.turn["id"])
+        keys = {seq: key for key, seq in seqs.items()}
+        rows = {keys[row.seq]: row for row in writer.conversation().rows_at(keys)}
+        reached = max((row.seq for key, row in rows.items() if key in messages), default=0)
+        beyond = [row for key, row in rows.items() if row.seq > reached and key not in self.saved]
+        replayed = not self.turn.get("shared") and reached and any(decode(row.body).type == "ai" for row in beyond)
+        if replayed:
+            writer.change(lambda tree: tree.rewinding(min(keys)))
+            self._rename()
+        elif rows:
+            self._replies = {key for key in rows.keys() & self.saved.keys() if _is_reply(decode(rows[key].body))}
+            self._answered = all(row.status == SAID for row in rows.values())
+            self.saved = {key: digest(row.body) for key, row in rows.items()} | self.saved
+        self._resumed = False
+        return bool(replayed)
+
+
+def _is_reply(message: BaseMessage) -> bool:
+    return message.type == "ai" and not calls_of(message)
+
+
+class HistoryTranscript(Transcript):
+    """A history can only be added to and marks nothing, so a user's message goes in with the first reply to it.
+
+    One with `whole_turns = True` has another reader that cannot cope with half a turn, and gets each turn at its end.
+    """
+
+    def __init__(self, turn: TurnState, history: "BaseChatMessageHistory", slot: SummarySlot, resumed: bool) -> None:
+        super().__init__(turn)
+        self._history: Any = history
+        self._slot = slot
+        self._resumed = resumed
+        self._whole_turns = getattr(history, "whole_turns", False)
+        self._saved: set[str] = set()
+        self._waiting: Keyed = {}
+
+    def conversation(self, at_least: int | None = None) -> Steps[ListConversation]:
+        messages = yield from self._newest(at_least)
+        partial = hasattr(self._history, "newest") and len(messages) == at_least
+        return ListConversation(messages, self._slot, partial)
+
+    def _newest(self, count: int | None) -> Steps[list[BaseMessage]]:
+        history = self._history
+        if count and hasattr(history, "newest"):
+            return list((yield from call(history.newest, history.anewest, count)))
+        return (yield from call(lambda: list(history.messages), history.aget_messages))
+
+    def holds_inputs(self) -> bool:
+        return bool(self._saved or self.turn["stored"])
+
+    def aligned(self, said: Sequence[BaseMessage]) -> Steps[Alignment]:
+        return align(said, listed_exchanges((yield from self._newest(4 * _FIRST_READ))))
+
+    def add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+        listed = repaired(messages) if self._whole_turns else list(messages)
+        yield from call(self._history.add_messages, self._history.aadd_messages, listed)
+
+    def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
+        if not answered:
+            return
+        if self._resumed and not self._whole_turns:
+            self._resumed = False
+            self._saved |= set(itertools.islice(messages, (yield from self._count_stored(list(messages.values())))))
+        self._waiting |= messages
+        if ended or not self._whole_turns:
+            yield from self._add_waiting()
+
+    def _count_stored(self, live: list[BaseMessage]) -> Steps[int]:
+        """Of a turn that another process began. The history may have dropped ids, or hold the same words twice."""
+        conversation = yield from self.conversation(4 * len(live) + _FIRST_READ)
+        for turn in conversation.raw_turns(0) if live else ():
+            if conversation.same(turn.messages[0], live[0]) and all(map(conversation.same, turn.messages, live)):
+                return len(turn.messages)
+        return 0
+
+    def fail(self) -> Steps[None]:
+        return self._add_waiting()
+
+    def _add_waiting(self) -> Steps[None]:
+        # Claimed before the write, as parallel tool calls each ask for the same message to be saved.
+        new = {key: message for key, message in self._waiting.items() if key not in self._saved}
+        self._saved |= new.keys()
+        try:
+            if new:
+                yield from self.add(list(new.values()))
+        except BaseException:
+            self._saved -= new.keys()
+            raise

@@ -1,0 +1,62 @@
+"""All that the package uses of other libraries beyond their documented interfaces.
+
+tests/test_upstream.py has a test for each name here, and pyproject.toml bounds the versions that they hold for.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+G = TypeVar("G")
+Config = Mapping[str, Any]
+
+
+def _configured(config: Config, key: str) -> Any:
+    return (config.get("configurable") or {}).get(key)
+
+
+def graph_state(config: Config, keys: Sequence[str]) -> dict[str, Any]:
+    """Keys of the state of the graph whose node is running, private ones too. Empty if it lacks any of them."""
+    read = _configured(config, "__pregel_read")
+    try:
+        return dict(read(list(keys))) if read else {}
+    except KeyError:
+        return {}
+
+
+def run_context(config: Config) -> Any:
+    """What the running graph was given as `context=`."""
+    return getattr(_configured(config, "__pregel_runtime"), "context", None)
+
+
+def checkpointer(config: Config) -> "BaseCheckpointSaver[Any] | None":
+    saver: BaseCheckpointSaver[Any] | None = _configured(config, "__pregel_checkpointer")
+    return saver
+
+
+def is_subgraph(config: Config) -> bool:
+    """Whether the running node is in a graph that another graph's node started."""
+    return "|" in (_configured(config, "checkpoint_ns") or "")
+
+
+def root_step(config: Config) -> str | None:
+    """An id that is the same for all that one step of the outermost graph starts."""
+    step: str | None = (_configured(config, "checkpoint_map") or {}).get("")
+    return step
+
+
+def raised_at(saved: "CheckpointTuple") -> bool:
+    """Whether a node that started from that checkpoint raised an error."""
+    return any(channel == "__error__" for _, channel, _ in saved.pending_writes or ())
+
+
+def recompiled_as(kind: type[G], graph: object) -> G:
+    """A compiled graph as an instance of a subclass, built as `Pregel.copy` builds one."""
+    return kind(**{name: value for name, value in vars(graph).items() if name != "__orig_class__"})
+
+
+def running_history(config: Config) -> object:
+    """The history of the `RunnableWithMessageHistory` that is running, if any."""
+    return _configured(config, "message_history")
