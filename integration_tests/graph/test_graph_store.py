@@ -1,3 +1,4 @@
+import json
 import random
 import time
 
@@ -5,12 +6,15 @@ import pytest
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
 
+from integration_tests.formats.make_fixtures import NOW, open_store
+from integration_tests.formats.released import load_format_1
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, ReadOnly
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.search.cache import IndexCache
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.transaction import REMOVAL_NOTICES
+from langchain_memtools.storage.transaction import REMOVAL_NOTICES, walk
 from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.transfer import export_lines, import_lines
 from testkit.embeddings import CountedEmbeddings, WordEmbeddings
 
 NO_THREAD = JobOptions(thread=False)
@@ -160,7 +164,47 @@ def test_reads_renew_a_ttl_and_expired_items_are_deleted(store, wait):
     assert (items.get(namespace, "unread"), items.list_namespaces()) == (None, [namespace])
     wait(8)
     store.flush()
-    assert len(runtime_of(store).records.scan("ann", spaces.GRAPH_ITEM, ("\x01", ""), 10)) == 1
+    assert len(records_of(store, spaces.GRAPH_ITEM)) == len(records_of(store, spaces.GRAPH_VECTOR)) == 1
+
+
+def records_of(store, space):
+    return list(walk(runtime_of(store).records, "ann", space))
+
+
+def test_an_items_vectors_are_renewed_replaced_and_deleted_with_it(url, wait):
+    model, namespace = WordEmbeddings(64), ("users", "ann")
+    with MemoryStore(url, embeddings=model, jobs=NO_THREAD) as store:
+        items = GraphStore(store, fields=["tags[*]"], ttl={"default_ttl": 10})
+        items.put(namespace, "k", {"tags": ["tax", "rent", "fees", "tea"]})
+        for _ in range(3):
+            wait(8)
+            model.batches.clear()
+            assert (items.search(namespace, query="tea")[0].score, model.texts) == (pytest.approx(1), ["tea"])
+        items.put(namespace, "k", {"tags": ["tax"]})
+        assert len(records_of(store, spaces.GRAPH_VECTOR)) == 1
+        items.delete(namespace, "k")
+        assert records_of(store, spaces.GRAPH_VECTOR) == []
+
+
+def test_an_export_brings_the_vectors_of_items(store, tmp_path):
+    GraphStore(store, fields=["tags[*]"]).put(("users", "ann"), "k", {"tags": ["tax", "tea"]})
+    model = WordEmbeddings(512)
+    with MemoryStore(tmp_path / "copy.db", embeddings=model, jobs=NO_THREAD) as copy:
+        import_lines(copy, map(json.dumps, export_lines(store)))
+        for _ in range(2):
+            model.batches.clear()
+            assert (GraphStore(copy).search((), query="tea")[0].score, model.texts) == (pytest.approx(1), ["tea"])
+        assert "vectors" not in records_of(copy, spaces.GRAPH_ITEM)[0].body
+
+
+def test_a_query_leaves_many_vectors_in_postgres(postgres_url, monkeypatch):
+    monkeypatch.setattr("langchain_memtools.search.cache.LARGE", 5)
+    with MemoryStore(postgres_url, embeddings=WordEmbeddings(512), jobs=NO_THREAD) as store:
+        items = GraphStore(store, fields=["text"])
+        items.batch([PutOp(("docs", str(n % 2)), str(n), {"text": f"word{n}"}) for n in range(50)])
+        (found,) = items.search(("docs", "1"), query="word7", limit=1)
+        assert (found.key, found.score) == ("7", pytest.approx(1))
+        assert runtime_of(store).indexes.nbytes < 50 * 512 * 4
 
 
 def test_items_follow_a_change_of_embedding_model(url):
@@ -212,9 +256,9 @@ def test_changing_a_result_changes_no_later_one(store):
 def test_the_cache_counts_vectors_and_filtered_values(store):
     items, text = GraphStore(store), "tea " * 1000
     items.batch([PutOp(("docs",), str(n), {"text": f"{n} {text}"}) for n in range(50)])
-    items.search(("docs",))
+    items.search(("docs",), query="tea")
     loaded = runtime_of(store).indexes.nbytes
-    assert loaded > 50 * (len(text) + 512 * 4 * 4 / 3 + 512 * 4)  # each vector as stored, and as numbers
+    assert loaded > 50 * (len(text) + 512 * 4)
     items.search(("docs",), filter={"text": "tea"})
     assert runtime_of(store).indexes.nbytes > loaded + 50 * len(text)
 
@@ -245,3 +289,15 @@ def test_bad_input_is_named(store):
         items.put(("docs",), "k", {}, index="text")
     with pytest.raises(InvalidNamespaceError):
         items.batch([GetOp(("users.ann",), "k")])
+
+
+def test_items_of_format_1_are_searched_without_being_embedded_again(url, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: NOW + 1)
+    load_format_1(url)
+    with open_store(url) as store:
+        items, model = GraphStore(store, lambda _: "ann"), store.shared.as_vectorstore().embeddings
+        for _ in range(2):
+            model.batches.clear()
+            (found,) = items.search(("prefs",), query="dark true")
+            assert (found.value, found.score, model.texts) == ({"dark": True}, pytest.approx(1), ["dark true"])
+        assert len(records_of(store, spaces.GRAPH_VECTOR)) == 1

@@ -19,7 +19,7 @@ def default_user_of(namespace: Namespace) -> str | None:
     return namespace[1] if namespace[0] in _ROOTS else namespace[0] if namespace[1] == "memories" else None
 
 
-class Owners:
+class NamespaceOwners:
     """An owner is a user's key, or "" for nobody."""
 
     def __init__(self, user_of: UserOf) -> None:

@@ -1,11 +1,12 @@
 """LangGraph's `BaseStore`, on a `MemoryStore`."""
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from langgraph.store.base import (
@@ -22,22 +23,34 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from langchain_memtools.checks import checked_count, checked_number, seconds, to_json
+from langchain_memtools.checks import checked_count, checked_number, seconds
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.filters import plain_json
-from langchain_memtools.graph.items import Body, Stored, packed, place_of, texts_of
-from langchain_memtools.graph.listing import Listing, Vectors
+from langchain_memtools.graph.items import (
+    ItemBody,
+    Place,
+    StoredItem,
+    delete_item,
+    load_items,
+    place_of,
+    put_item,
+    take_carried_vectors,
+    texts_of,
+    vector_records,
+)
 from langchain_memtools.graph.matching import field_tests, namespace_matches
-from langchain_memtools.graph.owners import Namespace, Owners, UserOf, default_user_of
-from langchain_memtools.search.embedder import recorded_in
+from langchain_memtools.graph.owners import Namespace, NamespaceOwners, UserOf, default_user_of
+from langchain_memtools.graph.searching import Candidate, OwnerItems
+from langchain_memtools.search.embedder import Embedded, Recorded, recorded_in
+from langchain_memtools.search.similarity import from_dots
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Vector
-from langchain_memtools.storage.transaction import Transaction, is_live, read_one
+from langchain_memtools.storage.transaction import Transaction, is_live, read_head, read_one
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
 
-_Writes = dict[tuple[str, str, str], Body | None]
+_Writes = dict[Place, ItemBody | None]
 _serials = itertools.count()
 
 
@@ -67,7 +80,8 @@ class GraphStore(BaseStore):
             raise InvalidInput(f'ttl must be a dict such as {{"default_ttl": 60}}, in minutes, not {ttl!r:.60}.')
         self.store = store
         self.ttl_config = ttl
-        self._owners = Owners(user_of)
+        self._runtime = runtime_of(store)
+        self._owners = NamespaceOwners(user_of)
         self._fields = _checked_fields(fields)
 
     def __repr__(self) -> str:
@@ -77,7 +91,7 @@ class GraphStore(BaseStore):
         return run(self._batch(list(ops)))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await arun(self._batch(list(ops)))
+        return await arun(self._batch(list(ops)), self._runtime)
 
     def _batch(self, ops: list[Op]) -> Steps[list[Result]]:
         """As in LangGraph's own stores, reads do not see the batch's writes, and an item's last write wins."""
@@ -92,23 +106,23 @@ class GraphStore(BaseStore):
             elif isinstance(op, ListNamespacesOp):
                 results.append(self._namespaces(op))
             elif isinstance(op, PutOp):
-                runtime_of(self.store).check_writable()
+                self._runtime.check_writable()
                 writes[self._owners.for_writing(op.namespace)][place_of(op.namespace, op.key)] = self._body(op)
                 results.append(None)
             else:
                 raise InvalidInput(f"A {type(op).__name__} is not an operation of a store.")
-        yield from self._embed([body for some in writes.values() for body in some.values() if body])
+        embedded = yield from self._embed([body for some in writes.values() for body in some.values() if body])
         for owner, some in writes.items():
-            runtime_of(self.store).transact(owner, partial(_write, some))
+            self._runtime.transact(owner, partial(_write, some, embedded))
         return results
 
-    def _body(self, op: PutOp) -> Body | None:
+    def _body(self, op: PutOp) -> ItemBody | None:
         if op.value is None:
             return None
         if not isinstance(value := plain_json(op.value, "value"), dict):
             raise InvalidInput(f"An item's value must be a dict, not {op.value!r:.60}.")
         now = time.time()
-        return Body(
+        return ItemBody(
             namespace=list(op.namespace),
             key=op.key,
             value=value,
@@ -119,104 +133,135 @@ class GraphStore(BaseStore):
             fields=self._fields if op.index is None else _checked_fields(op.index),
         )
 
-    def _embed(self, bodies: list[Body]) -> Steps[None]:
-        texts = [texts_of(body) for body in bodies]
-        if distinct := list(dict.fromkeys(itertools.chain(*texts))):
-            runtime = runtime_of(self.store)
-            embedded = yield from runtime.embedder.documents(runtime.settings(), distinct, lasting=False)
-            vectors = {text: packed(v) for text, v in zip(distinct, embedded.vectors, strict=True) if v is not None}
-            for body, some in zip(bodies, texts, strict=True):
-                body["model"], body["vectors"] = embedded.tag, [vectors[text] for text in some if vectors]
+    def _embed(self, bodies: Iterable[ItemBody]) -> Steps["_TextVectors"]:
+        texts = list(dict.fromkeys(text for body in bodies for text in texts_of(body)))
+        if not texts:
+            return _TextVectors("", {})
+        tag, vectors = yield from self._runtime.embedder.documents(self._runtime.settings(), texts, lasting=False)
+        return _TextVectors(tag, {text: one for text, one in zip(texts, vectors, strict=True) if one is not None})
 
     def _get(self, op: GetOp) -> Item | None:
         owner = self._owners.of(op.namespace)
-        record = read_one(runtime_of(self.store).records, owner, *place_of(op.namespace, op.key))
+        record = read_one(self._runtime.records, owner, spaces.GRAPH_ITEM, *place_of(op.namespace, op.key))
         if record is None or not is_live(record, time.time()):
             return None
-        stored = Stored.of(owner, record)
+        stored = StoredItem.of(owner, record)
         if op.refresh_ttl:
             self._refresh([stored])
         return Item(**stored.item_fields())
 
-    def _under(self, prefix: Namespace, filter: dict[str, Any] | None = None) -> Listing:
-        tests, runtime = field_tests(plain_json(filter or {}, "filter")), runtime_of(self.store)
-        owners = self._owners.under(prefix) or {"", *runtime.records.users()} - {spaces.STORE}
-        return Listing(runtime, owners, prefix, tests)
-
-    def _search(self, op: SearchOp) -> Steps[list[SearchItem]]:
-        page, listing = _page(op), self._under(op.namespace_prefix, op.filter)
-        places = listing.oldest_first()
-        scores = (yield from self._scores(op.query, listing)) if op.query and len(places) else None
-        if scores is not None:
-            places = places[(-scores[places]).argsort(kind="stable")]
-        found = listing.stored(places[page])
-        if op.refresh_ttl:
-            self._refresh(found)
-        shown = [-np.inf] * len(found) if scores is None else scores[places[page]].tolist()
+    def _under(self, prefix: Namespace) -> list[OwnerItems]:
+        records = self._runtime.records
+        owners = sorted(self._owners.under(prefix) or {"", *records.users()} - {spaces.STORE})
         return [
-            SearchItem(**item.item_fields(), score=None if score == -np.inf else score)
-            for item, score in zip(found, shown, strict=True)
+            OwnerItems(self._runtime, owner, head, prefix) for owner in owners if (head := read_head(records, owner))
         ]
 
-    def _scores(self, query: str, listing: Listing) -> Steps[Vector | None]:
-        runtime = runtime_of(self.store)
-        recorded = recorded_in(runtime.settings())
-        if (model := runtime.embedder.model_for(recorded)) is None:
+    def _search(self, op: SearchOp) -> Steps[list[SearchItem]]:
+        page, tests = _page(op), field_tests(plain_json(op.filter or {}, "filter"))
+        owners, query = self._under(op.namespace_prefix), None
+        if op.query and any(items.namespaces() for items in owners):
+            query = yield from self._query_vector(op.query)
+        found = [candidate for items in owners for candidate in items.best(tests, query, page.stop)]
+        if query is not None and any(math.isnan(one.score) for one in found):
+            found = yield from self._catch_up(found, query)
+        found = sorted(found, key=lambda one: (-one.score, one.age))[page]
+        if op.refresh_ttl:
+            self._refresh([one.item for one in found])
+        return [
+            SearchItem(**item.item_fields(), score=None if score == -math.inf else score) for item, score, _ in found
+        ]
+
+    def _query_vector(self, text: str) -> Steps[Vector | None]:
+        recorded = recorded_in(self._runtime.settings())
+        if (model := self._runtime.embedder.model_for(recorded)) is None:
             return None
-        vectors = listing.vectors(recorded.tag) if recorded else []
-        if len(places := listing.lacking(vectors)):  # items that were put before the store had this model
-            behind = listing.stored(places)
-            yield from self._embed([item.body for item in behind])
-            self._rewrite(behind, lambda item: item.record.expires_at)
-            vectors.append(Vectors.of({place: item.body for place, item in zip(places, behind, strict=True)}))
-        if not vectors:
-            return None
-        wanted = yield from model.query(query)
-        if any(len(wanted) != some.matrix.shape[1] for some in vectors):
-            raise Conflict(f"This store was embedded with {recorded}, but this model gives {len(wanted)} dimensions.")
-        return listing.scores(vectors, wanted)
+        vector = yield from model.query(text)
+        if recorded and len(vector) != recorded.dimensions:
+            raise Conflict(f"This store was embedded with {recorded}, but this model gives {len(vector)} dimensions.")
+        return vector
+
+    def _catch_up(self, found: list[Candidate], query: Vector) -> Steps[list[Candidate]]:
+        """Scores the items that have no vectors of the store's model yet, and stores their vectors for next time."""
+        behind = [one for one in found if math.isnan(one.score)]
+        tag = (recorded_in(self._runtime.settings()) or Recorded()).tag
+        carried = [take_carried_vectors(one.item.body, tag) for one in behind]
+        made = yield from self._embed(one.item.body for one, some in zip(behind, carried, strict=True) if not some)
+        vectors = {one.item.place: some or made.of(one.item.body) for one, some in zip(behind, carried, strict=True)}
+
+        def store_vectors(transaction: Transaction, item: StoredItem) -> None:
+            Embedded(made.tag or tag, ()).stamp(transaction)
+            put_item(transaction, item.place, item.body, item.record.expires_at, vectors[item.place])
+
+        if not self._runtime.read_only:
+            self._runtime.embedder.enable_vectors()
+        self._rewrite([one.item for one in behind], store_vectors)
+        scored = [one._replace(score=_closest(vectors[one.item.place], query)) for one in behind]
+        return scored + [one for one in found if not math.isnan(one.score)]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         conditions = op.match_conditions or ()
         prefix = next((one.path for one in conditions if one.match_type == "prefix"), ())
-        used = self._under(tuple(itertools.takewhile(lambda label: label != "*", prefix))).namespaces()
+        owners = self._under(tuple(itertools.takewhile(lambda label: label != "*", prefix)))
+        used = (namespace for items in owners for namespace in items.namespaces())
         matching = (namespace for namespace in used if all(namespace_matches(namespace, one) for one in conditions))
         return sorted({namespace[: op.max_depth] for namespace in matching})[_page(op)]
 
-    def _refresh(self, items: list[Stored]) -> None:
-        now = time.time()
-        self._rewrite([item for item in items if item.body["ttl"]], lambda item: now + (item.body["ttl"] or 0))
+    def _refresh(self, items: list[StoredItem]) -> None:
+        def renew(transaction: Transaction, item: StoredItem) -> None:
+            own = [one.vector for one in vector_records(transaction, item.place) if one.body == str(item.record.rev)]
+            put_item(transaction, item.place, item.body, transaction.now + (item.body["ttl"] or 0), own)
 
-    def _rewrite(self, items: list[Stored], expiry_of: Callable[[Stored], float | None]) -> None:
+        self._rewrite([item for item in items if item.body["ttl"]], renew)
+
+    def _rewrite(self, items: list[StoredItem], change: Callable[[Transaction, StoredItem], None]) -> None:
         """Leaves alone any item that has been put or deleted since it was read."""
 
         def work(transaction: Transaction) -> None:
-            for item in items:
-                now = transaction.get(*item.record[:3]) if item.owner == transaction.user else None
-                if now and _version(Stored.of(item.owner, now).body) == _version(item.body):
-                    transaction.put(*now[:3], to_json(item.body), expiry_of(item._replace(record=now)))
+            own = [item for item in items if item.owner == transaction.user]
+            load_items(transaction, {item.place: len(texts_of(item.body)) for item in own}, bool(transaction.model))
+            for item in own:
+                now = transaction.get(spaces.GRAPH_ITEM, *item.place)
+                if now and _version(StoredItem.of(item.owner, now).body) == _version(item.body):
+                    change(transaction, item._replace(record=now))
 
-        if not runtime_of(self.store).options.read_only:
+        if not self._runtime.read_only:
             for owner in {item.owner for item in items}:
-                runtime_of(self.store).transact(owner, work)
+                self._runtime.transact(owner, work)
 
 
-def _version(body: Body) -> tuple[float, dict[str, Any], float | None]:
+class _TextVectors(NamedTuple):
+    tag: str
+    by_text: dict[str, Vector]
+
+    def of(self, body: ItemBody) -> list[Vector]:
+        return [self.by_text[text] for text in texts_of(body)] if self.by_text else []
+
+
+def _closest(vectors: list[Vector], query: Vector) -> float:
+    matrix = np.array(vectors)
+    norms = np.linalg.norm(matrix, axis=1)
+    return float(from_dots(np.vecdot(matrix, query), norms, math.sqrt(query @ query), "cosine").max())
+
+
+def _version(body: ItemBody) -> tuple[float, dict[str, Any], float | None]:
     return body["updated_at"], body["value"], body["ttl"]
 
 
-def _write(writes: _Writes, transaction: Transaction) -> None:
-    for collection, places in itertools.groupby(sorted(writes), key=lambda place: place[1]):
-        transaction.load(spaces.GRAPH_ITEM, collection, [id for _, _, id in places])
+def _write(writes: _Writes, embedded: _TextVectors, transaction: Transaction) -> None:
+    vectors = {place: embedded.of(body) if body else [] for place, body in writes.items()}
+    if any(vectors.values()):
+        Embedded(embedded.tag, ()).stamp(transaction)
+    load_items(transaction, {place: max(len(some), 1) for place, some in vectors.items()})
     for place, body in writes.items():
         if body is None:
-            transaction.delete(*place)
+            delete_item(transaction, place)
             continue
         body = body.copy()
-        if (old := transaction.get(*place)) and is_live(old, transaction.now):
-            first = Stored.of(transaction.user, old).body
+        if (old := transaction.get(spaces.GRAPH_ITEM, *place)) and is_live(old, transaction.now):
+            first = StoredItem.of(transaction.user, old).body
             body["created_at"], body["serial"] = first["created_at"], first["serial"]
-        transaction.put(*place, to_json(body), body["ttl"] and transaction.now + body["ttl"])
+        put_item(transaction, place, body, body["ttl"] and transaction.now + body["ttl"], vectors[place])
 
 
 def _checked_fields(fields: object) -> list[str]:

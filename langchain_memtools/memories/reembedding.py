@@ -77,8 +77,8 @@ def _replace(batch: list[Record], vectors: list[Vector], transaction: Transactio
 
 
 def _finish(tag: str, transaction: Transaction) -> None:
-    """Message entries go; the index jobs make them again with the new model."""
+    """Message entries and graph items' vectors go. Index jobs and queries make them again with the new model."""
     if transaction.head:
-        for entry in list(transaction.walk(spaces.MESSAGE)):
+        for entry in [*transaction.walk(spaces.MESSAGE), *transaction.walk(spaces.GRAPH_VECTOR)]:
             transaction.delete(*entry[:3])
         transaction.model = tag

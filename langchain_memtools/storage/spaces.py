@@ -11,12 +11,13 @@ PROGRESS = "progress"  # how far indexing and extraction have read a conversatio
 MEMBERSHIP = "membership"  # a conversation of someone else, or of a group, in which the user has spoken
 SUMMARY = "summary"  # of a conversation that another library stores
 GRAPH_ITEM = "graph-item"  # of a LangGraph store
+GRAPH_VECTOR = "graph-vector"  # of one text of such an item
 REFUSED = "refused"  # the id of a message that another user sent to a thread of this one
 VIEW = "view"
 SETTING = "setting"
 
 # The spaces that processes keep a copy of, and so must hear about removals from.
-INDEXED = frozenset({MEMORY, MESSAGE, FORGOTTEN, GRAPH_ITEM})
+INDEXED = frozenset({MEMORY, MESSAGE, FORGOTTEN, GRAPH_ITEM, GRAPH_VECTOR})
 
 # The owner of the store's own settings. No user id has this key.
 STORE = "\x01store"

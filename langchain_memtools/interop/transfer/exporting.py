@@ -123,9 +123,20 @@ class _Exporter:
                 yield from self._conversation(owner, membership.id, whole=False)
 
     def _records(self, kind: str) -> Iterator[Json]:
+        vectors = self._graph_vectors() if kind == "graph_item" else {}
         for record in walk(self._runtime.records, self._user, RECORD_SPACES[kind]):
             if is_live(record, time.time()) and _may_show(self._runtime, record):
-                yield _record_line(kind, self._user, record)
+                line = _record_line(kind, self._user, record)
+                if record.rev in vectors:
+                    line["body"] |= {"model": self._model, "vectors": vectors[record.rev]}
+                yield line
+
+    def _graph_vectors(self) -> dict[int, list[str | None]]:
+        """By the rev of their item."""
+        vectors: dict[int, list[str | None]] = {}
+        for record in walk(self._runtime.records, self._user, spaces.GRAPH_VECTOR, vectors=self._vectors):
+            vectors.setdefault(int(record.body), []).append(vector_text(record.vector))
+        return vectors
 
     def _memories(self) -> Iterator[Json]:
         for record in walk(self._runtime.records, self._user, spaces.MEMORY, vectors=self._vectors):
