@@ -44,7 +44,7 @@ _STRICTEST_LIMIT = _Load(*map(min, *_LIMITS.values()))
 def _kind(block: Block) -> str | None:
     if isinstance(block, str):
         return None
-    kind = _KINDS.get(str(block.get("type") or next(iter(block), "")))
+    kind = _KINDS.get(str(next(iter(block)) if len(block) == 1 else block.get("type")))
     return _KINDS.get(str(block.get("mime_type")).partition("/")[0], kind) if kind == "file" else kind
 
 
@@ -110,8 +110,9 @@ def within_limits(messages: Sequence[BaseMessage], model: object = None) -> list
     """
     kept: deque[tuple[int, int, _Load]] = deque()
     leaving: dict[int, set[int]] = {}
-    limit, profile = _limit_of(model), getattr(model, "profile", None) or {}
+    limit = _STRICTEST_LIMIT if model is None else _LIMITS.get(_package(model), _USUAL_LIMIT)
     last_reply = max((place for place, message in enumerate(messages) if message.type == "ai"), default=-1)
+    last_question = max((place for place, message in enumerate(messages) if message.type == "human"), default=-1)
 
     def exceeds(share: float) -> bool:
         totals = map(sum, zip(*(load for _, _, load in kept), strict=True))
@@ -122,7 +123,7 @@ def within_limits(messages: Sequence[BaseMessage], model: object = None) -> list
             continue
         for index, block in enumerate(message.content):
             if kind := _kind(block):
-                if place < last_reply and not _can_read(profile, kind, message.type):
+                if place < min(last_reply, last_question) and not _can_read(model, kind, message.type):
                     leaving.setdefault(place, set()).add(index)
                 else:
                     kept.append((place, index, _Load(_encoded_size(_data(block)), kind == "image", kind == "file")))
@@ -133,15 +134,16 @@ def within_limits(messages: Sequence[BaseMessage], model: object = None) -> list
     return [_with_placeholders(m, leaving[place]) if place in leaving else m for place, m in enumerate(messages)]
 
 
-def _limit_of(model: object) -> _Load:
-    if model is None:
-        return _STRICTEST_LIMIT
-    return _LIMITS.get(type(model).__module__.partition(".")[0], _USUAL_LIMIT)
+def _package(model: object) -> str:
+    return type(model).__module__.partition(".")[0]
 
 
-def _can_read(profile: dict[str, Any], kind: str, role: str) -> bool:
-    """Only a profile that says no counts, since many say nothing."""
-    name = "pdf" if kind == "file" else kind
+def _can_read(model: object, kind: str, role: str) -> bool:
+    """Whether a model takes what an earlier one may have been sent. Many profiles say nothing, which counts as yes."""
+    uses_chat_completions = _package(model) == "langchain_mistralai" or not getattr(model, "use_responses_api", True)
+    if role == "tool" and uses_chat_completions:
+        return False  # that protocol has only text in a tool's result
+    name, profile = "pdf" if kind == "file" else kind, getattr(model, "profile", None) or {}
     return profile.get(f"{name}_inputs") is not False and profile.get(f"{name}_{role}_message") is not False
 
 

@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from langchain_memtools.conversations.attachments import Block, is_attachment, placeholder
 from langchain_memtools.conversations.repair import calls_of, is_blank
+from langchain_memtools.conversations.tool_text import as_text
 
 _CALL_ID = re.compile(r"[a-zA-Z0-9_.:-]{1,40}")
 _NOT_IN_TOOL_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
@@ -83,7 +84,7 @@ def _said(block: Block) -> str:
         return block
     if is_attachment(block):  # most providers take none from the assistant
         return placeholder(block)
-    return str(block.get("text", "") if block.get("type") in ("text", "output_text") else block.get("refusal", ""))
+    return str(block.get("text" if block.get("type") in ("text", "output_text") else "refusal") or "")
 
 
 def _given(block: Block) -> Block:
@@ -93,7 +94,10 @@ def _given(block: Block) -> Block:
     block = _without(block, "cache_control")
     if isinstance(block.get("extras"), dict):
         block["extras"] = _without(block["extras"], "cache_control")
-    if block.get("type") == "document" and block.get("source", {}).get("type") in ("base64", "url"):
+    kind, source = block.get("type"), block.get("source")
+    if kind in ("json", "search_result"):  # Bedrock's and Anthropic's own
+        return {"type": "text", "text": as_text(_without(block, "type"))}
+    if kind == "document" and isinstance(source, dict) and source.get("type") in ("base64", "url"):
         return dict(HumanMessage([block]).content_blocks[0])  # Anthropic's form of a file, which others refuse
     return block
 
