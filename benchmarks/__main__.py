@@ -18,7 +18,7 @@ from benchmarks.bench import Bench
 from testkit.servers import postgres_server, redis_server
 
 GROUPS = {
-    "peers": ["recall", "bulk", "history", "agent", "stores"],
+    "peers": ["recall", "bulk", "history", "agent", "stores", "billing"],
     "scale": ["many_users", "one_collection", "write_then_search", "concurrency"],
     "interfaces": ["width", "startup"],
 }
@@ -35,6 +35,7 @@ def _arguments(words: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("sections", nargs="*", metavar="section", help="sections or groups; by default all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, which only show that it runs")
+    parser.add_argument("--conversations", type=Path, metavar="FILE", help="for billing: see docs/context.md")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save here, keeping the file's other sections")
     parser.add_argument("--saved", type=Path, metavar="FILE", help="measure nothing, and show the results in this file")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the comparisons, as .svg or .png")
@@ -63,12 +64,12 @@ def _conditions(postgres_url: str, redis_url: str, quick: bool) -> str:
     )
 
 
-def _measure(sections: Sequence[str], quick: bool) -> Iterator[tuple[str, report.Result]]:
+def _measure(sections: Sequence[str], quick: bool, chats: Path | None) -> Iterator[tuple[str, report.Result]]:
     with postgres_server(durable=True) as postgres_url, redis_server(durable=True) as redis_url:
         conditions = _conditions(postgres_url, redis_url, quick)
         for section in sections:
             started = time.monotonic()
-            with Bench(postgres_url, redis_url, quick) as bench:
+            with Bench(postgres_url, redis_url, quick, chats) as bench:
                 result = importlib.import_module(f"benchmarks.{section}").run(bench)
             print(f"{section}: {time.monotonic() - started:.0f} s", file=sys.stderr)
             result.conditions = conditions
@@ -83,7 +84,7 @@ def main(words: Sequence[str] | None = None) -> None:
             saved = report.load(arguments.saved)
             results = [saved[section] for section in arguments.sections if section in saved]
         else:
-            for section, result in _measure(arguments.sections, arguments.quick):
+            for section, result in _measure(arguments.sections, arguments.quick, arguments.conversations):
                 results.append(result)
                 if arguments.json:
                     report.save(arguments.json, section, result)

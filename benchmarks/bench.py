@@ -20,15 +20,16 @@ BACKENDS = ("SQLite", "Postgres", "Redis")
 class Bench(ExitStack):
     """Whatever it hands out is closed or dropped when its block ends."""
 
-    def __init__(self, postgres_server: str, redis_server: str, quick: bool) -> None:
+    def __init__(self, postgres_server: str, redis_server: str, quick: bool, conversations: Path | None = None) -> None:
         super().__init__()
         self._postgres_server = postgres_server
         self._redis_server = redis_server
         self.quick = quick
+        self.conversations = conversations
 
     def case(self) -> "Bench":
         """For an inner block, so that one case's data is gone before the next begins."""
-        return Bench(self._postgres_server, self._redis_server, self.quick)
+        return Bench(self._postgres_server, self._redis_server, self.quick, self.conversations)
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
