@@ -1,6 +1,7 @@
 """All that the package uses of other libraries beyond their documented interfaces.
 
-tests/test_upstream.py has a test for each name here, and pyproject.toml bounds the versions that they hold for.
+Each name here has a test, in tests/test_upstream.py or integration_tests/tools/test_upstream_vector_stores.py.
+pyproject.toml bounds the versions that they hold for.
 """
 
 from collections.abc import Mapping, Sequence
@@ -60,3 +61,29 @@ def recompiled_as(kind: type[G], graph: object) -> G:
 def running_history(config: Config) -> object:
     """The history of the `RunnableWithMessageHistory` that is running, if any."""
     return _configured(config, "message_history")
+
+
+def pgvector_distance(store: Any) -> str:
+    """The distance strategy of langchain-postgres's `PGVector`."""
+    strategy: str = store._distance_strategy
+    return strategy
+
+
+def pgvector_engine(store: Any) -> Any:
+    """The SQLAlchemy engine of a `PGVector`, which is an async one in async mode."""
+    return store._async_engine if store.async_mode else store._engine
+
+
+async def pgvector_set_up(store: Any) -> None:
+    """Makes the tables of a `PGVector` in async mode, as its own methods do on first use."""
+    await store.__apost_init__()
+
+
+def pgvectorstore_inner(store: Any) -> Any:
+    """The `AsyncPGVectorStore` that a `PGVectorStore` wraps, which knows the table and its columns."""
+    return store._PGVectorStore__vs
+
+
+def pgvectorstore_runner(store: Any) -> Any:
+    """What runs a coroutine on the background loop of a `PGVectorStore`'s engine and waits. None if it has no loop."""
+    return store._engine._run_as_sync if store._engine._loop else None

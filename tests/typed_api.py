@@ -28,6 +28,8 @@ from langchain_memtools import (
     View,
     ViewResult,
     Window,
+    create_agent_executor,
+    create_memory_agent,
     transfer,
 )
 
@@ -80,5 +82,7 @@ async def mistakes(store: MemoryStore, ann: Scope, chat: Session) -> None:
     store.views.create("profile", groupby=["kind"])  # pyright: ignore[reportCallIssue]
     await store.views.aupdate("profile", enable=False)  # pyright: ignore[reportCallIssue]
     await transfer.aimport_file(store, "export.jsonl", dryrun=True)  # pyright: ignore[reportCallIssue]
+    create_memory_agent("openai:gpt-5-mini", store=store, checkpoint=None)  # pyright: ignore[reportCallIssue]
+    create_agent_executor("openai:gpt-5-mini", [], verbos=True)  # pyright: ignore[reportCallIssue]
     print(store.runtime)  # pyright: ignore[reportAttributeAccessIssue]
     print(chat.writer)  # pyright: ignore[reportAttributeAccessIssue]

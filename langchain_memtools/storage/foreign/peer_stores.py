@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from langchain_memtools import upstream
 from langchain_memtools.errors import InvalidInput, Unavailable
 from langchain_memtools.steps import Steps, call, done
 from langchain_memtools.storage.contract import Metric
@@ -33,15 +34,18 @@ def table_behind(store: Any) -> tuple[VectorTable, Metric] | None:
     """The table and metric of a `PGVector` or `PGVectorStore`, and None for any other store."""
     package = sys.modules.get("langchain_postgres")
     if package and isinstance(store, package.PGVector):
-        return _behind_pgvector(store), _BY_STRATEGY[store._distance_strategy]
+        return _behind_pgvector(store), _BY_STRATEGY[upstream.pgvector_distance(store)]
     if package and isinstance(store, package.PGVectorStore):
-        inner = store._PGVectorStore__vs
-        return _behind_pgvectorstore(inner, store._engine), _BY_OPERATOR[inner.distance_strategy.operator]
+        inner = upstream.pgvectorstore_inner(store)
+        return _behind_pgvectorstore(inner, upstream.pgvectorstore_runner(store)), _BY_OPERATOR[
+            inner.distance_strategy.operator
+        ]
     return None
 
 
 def _behind_pgvector(store: Any) -> VectorTable:
-    engine = store._async_engine.sync_engine if store.async_mode else store._engine
+    own_engine = upstream.pgvector_engine(store)
+    engine = own_engine.sync_engine if store.async_mode else own_engine
     schema = (engine.get_execution_options().get("schema_translate_map") or {}).get(None)
     prefix = f"{identifier(schema)}." if schema else ""
     layout = Layout(
@@ -61,7 +65,7 @@ def _behind_pgvector(store: Any) -> VectorTable:
 
     async def awaited(sql: str, given: str) -> Rows:
         await _set_up(store)
-        return await _async_rows(store._async_engine, sql, given)
+        return await _async_rows(own_engine, sql, given)
 
     return VectorTable(layout, _translated(engine, _from_coroutine(engine, awaited) if store.async_mode else blocking))
 
@@ -72,14 +76,14 @@ async def _set_up(store: Any) -> None:
     setup = _SETUPS.setdefault(store, mine)
     if setup is mine:
         try:
-            await store.__apost_init__()
+            await upstream.pgvector_set_up(store)
         finally:
             mine.set_result(None)
     elif not setup.done():
         await asyncio.shield(asyncio.wrap_future(setup))
 
 
-def _behind_pgvectorstore(store: Any, runner: Any) -> VectorTable:
+def _behind_pgvectorstore(store: Any, run_on_its_loop: Any) -> VectorTable:
     hybrid = store.hybrid_search_config
     layout = Layout(
         f"{identifier(store.schema_name)}.{identifier(store.table_name)}",
@@ -95,10 +99,10 @@ def _behind_pgvectorstore(store: Any, runner: Any) -> VectorTable:
         return _async_rows(store.engine, sql, given)
 
     def on_its_loop(sql: str, given: str) -> Steps[Rows]:
-        return done(runner._run_as_sync(rows(sql, given)))
+        return done(run_on_its_loop(rows(sql, given)))
 
     engine = store.engine.sync_engine
-    return VectorTable(layout, _translated(engine, on_its_loop if runner._loop else _from_coroutine(engine, rows)))
+    return VectorTable(layout, _translated(engine, on_its_loop if run_on_its_loop else _from_coroutine(engine, rows)))
 
 
 def _rows(connection: Connection, sql: str, given: str) -> Rows:
