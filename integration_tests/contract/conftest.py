@@ -49,7 +49,8 @@ def open_store(store_url, way):
     with ExitStack() as stores:
 
         def open_(**options):
-            options = {"embeddings": WordEmbeddings(256), "jobs": JobOptions(thread=False, attempts=2)} | options
+            jobs = JobOptions(thread=False, attempts=2, backoff=0)
+            options = {"embeddings": WordEmbeddings(256), "jobs": jobs} | options
             store = stores.enter_context(MemoryStore(store_url, **options))
             return ThroughAsync(store) if way[1] == "async" else store
 

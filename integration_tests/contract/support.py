@@ -12,7 +12,7 @@ from langchain_memtools import JobOptions
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
 
-NO_THREAD = JobOptions(thread=False, attempts=2)
+NO_THREAD = JobOptions(thread=False, attempts=2, backoff=0)
 
 
 def texts(things):

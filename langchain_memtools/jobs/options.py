@@ -13,6 +13,7 @@ class JobOptions:
     thread: bool = True
     """Run jobs in a thread of this process. Turn it off where `memtools worker` runs them."""
     poll: float = 1.0
+    """How often a worker looks for jobs. A store's own thread looks less and less often while nothing is written."""
     lease: float = 15.0
     """How long a dead worker keeps its job. A live one renews the lease."""
     attempts: int = 6

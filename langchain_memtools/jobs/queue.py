@@ -21,6 +21,7 @@ class JobState(NamedTuple):
     leased_until: float = 0.0
     attempts: int = 0
     error: str | None = None
+    retry_at: float = 0.0  # a try before this time, for `flush` or a new request, does not use up an attempt
 
 
 def state_of(job: JobRow) -> JobState:
@@ -47,6 +48,7 @@ class Claim:
         self._queue = queue
         self._options = options
         self._latest = job
+        self._early = time.time() < self.state.retry_at
         self._lock = threading.Lock()
 
     @classmethod
@@ -58,8 +60,9 @@ class Claim:
             change(queue, job, NEVER, JobState(attempts=state.attempts, error="Its worker died while running it."))
             return None
         # The attempt counts from now, so that a job which kills its worker ends as failed too.
-        until = now + options.lease
-        taken = change(queue, job, until, JobState(secrets.token_hex(8), until, state.attempts + 1, state.error))
+        until, attempts = now + options.lease, state.attempts + (now >= state.retry_at or bool(state.lease))
+        leased = state._replace(lease=secrets.token_hex(8), leased_until=until, attempts=attempts)
+        taken = change(queue, job, until, leased)
         return cls(queue, taken, options) if taken else None
 
     def _update(self, decide: Callable[[JobRow, bool], tuple[float, JobState] | None]) -> None:
@@ -90,6 +93,10 @@ class Claim:
 
     def fail(self, error: str) -> None:
         attempts = self.state.attempts
-        gave_up = attempts >= self._options.attempts
-        due_at = NEVER if gave_up else time.time() + self._options.backoff * 4 ** min(attempts - 1, 8)
-        self._update(lambda job, asked_again: (due_at, JobState(attempts=attempts, error=error)))
+        if attempts >= self._options.attempts:
+            retry_at, due_at = 0.0, NEVER
+        elif self._early:
+            retry_at = due_at = self.state.retry_at
+        else:
+            retry_at = due_at = time.time() + self._options.backoff * 4 ** min(attempts - 1, 8)
+        self._update(lambda job, asked_again: (due_at, JobState(attempts=attempts, error=error, retry_at=retry_at)))

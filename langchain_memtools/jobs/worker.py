@@ -2,17 +2,23 @@
 
 import atexit
 import contextlib
+import contextvars
 import logging
+import math
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from typing import NamedTuple
 
 from langchain_memtools.errors import MemtoolsError, Unavailable
 from langchain_memtools.jobs.options import JobOptions
-from langchain_memtools.jobs.queue import NEVER, Claim, state_of
+from langchain_memtools.jobs.pacing import Pacer, Retries
+from langchain_memtools.jobs.queue import NEVER, Claim
 from langchain_memtools.steps import Steps, run
+from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
 from langchain_memtools.storage.handle import Storage
 
@@ -20,6 +26,8 @@ logger = logging.getLogger("langchain_memtools")
 
 _BATCH = 64
 _STOP_SECONDS = 5.0
+_RECENT_WRITES = 256
+_in_job = contextvars.ContextVar("memtools_in_job", default=False)
 
 
 class Handler(NamedTuple):
@@ -35,26 +43,28 @@ class Worker:
         self._storage = storage
         self._options = options
         self._handlers = handlers
-        self._stopping = threading.Event()
+        self._pacer = Pacer(options.poll)
         self._thread: threading.Thread | None = None
+        self._recent_users: deque[str] = deque(maxlen=_RECENT_WRITES)
+        storage.on_write = self._expect_jobs
 
-    def _due(self, early: bool) -> list[tuple[Queue, JobRow]]:
-        kinds = [kind for kind, handler in self._handlers.items() if handler.possible()]
-        hurried = [kind for kind in kinds if early and not self._handlers[kind].timer]
-        horizons = [(hurried, NEVER - 1), ([kind for kind in kinds if kind not in hurried], time.time())]
-        return [
-            (queue, job)
-            for queue in self._storage.queues
-            for some, by in horizons
-            if some
-            for job in queue.due(some, by, _BATCH)
-        ]
+    def _expect_jobs(self, user: str | None) -> None:
+        self._pacer.wake()
+        if user is not None and not _in_job.get():
+            self._recent_users.append(user)
+
+    def _kinds(self) -> list[str]:
+        return [kind for kind, handler in self._handlers.items() if handler.possible()]
+
+    def _queued(self, kinds: list[str], by: float, limit: int, user: str | None = None) -> list[tuple[Queue, JobRow]]:
+        return [(queue, job) for queue in self._storage.queues if kinds for job in queue.due(kinds, by, limit, user)]
 
     def _attempt(self, queue: Queue, job: JobRow) -> bool | None:
         """Whether the job succeeded; None if another worker has it."""
         claim = Claim.take(queue, job, self._options)
         if claim is None:
             return None
+        token = _in_job.set(True)
         try:
             with self._renewing(claim):
                 again_at = run(self._handlers[job.kind].run(job.user, job.key))
@@ -63,6 +73,8 @@ class Worker:
             logger.warning("A background %s job failed (attempt %d): %s", job.kind, claim.state.attempts, reason)
             claim.fail(reason)
             return False
+        finally:
+            _in_job.reset(token)
         claim.finish(again_at)
         return True
 
@@ -83,55 +95,101 @@ class Worker:
             finished.set()
             heartbeat.join()
 
-    def run_due(self, stop: threading.Event) -> int:
-        """Runs jobs until none is due, and counts the attempts."""
+    def _run_due(self, stop: threading.Event, ahead: float) -> tuple[int, float]:
         total = 0
-        while not stop.is_set():
-            ran = sum(not stop.is_set() and self._attempt(*job) is not None for job in self._due(early=False))
-            if not ran:
-                break
+        while True:
+            now = time.time()
+            queued = self._queued(self._kinds(), now + ahead, _BATCH)
+            due = [(queue, job) for queue, job in queued if job.due_at <= now]
+            ran = sum(not stop.is_set() and self._attempt(*job) is not None for job in due)
             total += ran
-        return total
+            if not ran or stop.is_set():
+                return total, min((job.due_at - now for _, job in queued), default=math.inf)
 
-    def flush(self, timeout: float | None) -> None:
-        """Runs or waits for every job that this process could run, until each is done or has failed for good."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while due := self._due(early=True):
-            pause = 0.02
-            for queue, job in due:
-                if deadline is not None and time.monotonic() > deadline:
-                    raise Unavailable(f"Jobs were still queued after {timeout:g} s.")
-                outcome = self._attempt(queue, job)
-                if outcome is not None:
-                    pause = 0 if outcome else min(0.05 * 2 ** state_of(job).attempts, 2)
-            time.sleep(pause)
-
-    def poll(self, stop: threading.Event) -> None:
+    def poll(self, stop: threading.Event, ahead: float = 0) -> tuple[int, float]:
+        """Runs jobs until none is due. Returns the number of attempts, and the seconds to a job within `ahead`."""
         try:
-            self.run_due(stop)
+            return self._run_due(stop, ahead)
         except MemtoolsError as error:
             if not stop.is_set():
                 logger.warning("Background jobs are waiting for the database: %s", error)
+            return 0, math.inf
+
+    def flush(self, timeout: float | None) -> None:
+        """Runs or waits for every job that this process could run, until each is done or keeps failing."""
+        stop = threading.Event()
+        if timeout is None:
+            return self._flush(stop)
+        finished: Future[None] = Future()
+
+        def flush() -> None:
+            try:
+                self._flush(stop)
+                finished.set_result(None)
+            except BaseException as error:
+                finished.set_exception(error)
+
+        # In a thread, so that the caller can leave on time. The job under way then finishes by itself.
+        context = contextvars.copy_context()
+        threading.Thread(target=context.run, args=[flush], name="memtools-flush", daemon=True).start()
+        try:
+            return finished.result(timeout)
+        except TimeoutError:
+            raise Unavailable(f"Jobs were still queued after {timeout:g} s.") from None
+        finally:
+            stop.set()
+
+    def _flush(self, stop: threading.Event) -> None:
+        retries = Retries(self._options.attempts)
+        if len(self._hurried(retries)) >= _BATCH:  # in a long queue, the jobs of this process's own writes go first
+            for user in dict.fromkeys(reversed(self._recent_users.copy())):
+                while self._try_each(self._hurried(retries, user), retries, stop):
+                    pass
+        while not stop.is_set() and (jobs := self._hurried(retries)):
+            if not self._try_each(jobs, retries, stop):
+                stop.wait(0.05)
+
+    def _hurried(self, retries: Retries, user: str | None = None) -> list[tuple[Queue, JobRow]]:
+        """The jobs for `flush`, due or not. An index build can take minutes, so it comes last."""
+        kinds, limit = self._kinds(), _BATCH + len(retries)
+        timers = [kind for kind in kinds if self._handlers[kind].timer]
+        jobs = self._queued([kind for kind in kinds if kind not in timers], NEVER - 1, limit, user)
+        jobs += self._queued(timers, time.time(), limit, user)
+        jobs = [(queue, job) for queue, job in jobs if not retries.is_given_up(job)]
+        return sorted(jobs, key=lambda pair: pair[1].kind == spaces.VECTOR_INDEX_JOB)
+
+    def _try_each(self, jobs: list[tuple[Queue, JobRow]], retries: Retries, stop: threading.Event) -> bool:
+        """Whether any could be tried."""
+        tried = False
+        for queue, job in jobs:
+            if not stop.is_set() and retries.is_ready(job) and (succeeded := self._attempt(queue, job)) is not None:
+                retries.note(job, succeeded)
+                tried = True
+        return tried
 
     def start(self) -> None:
-        if not self._stopping.is_set() and not (self._thread and self._thread.is_alive()):
-            self._stopping = threading.Event()
-            arguments = (weakref.ref(self), self._stopping, self._options.poll)
+        if not self._pacer.stopped.is_set() and not (self._thread and self._thread.is_alive()):
+            self._pacer = Pacer(self._options.poll)  # after a fork, the old one's lock may be held
+            weakref.finalize(self, self._pacer.stop)
+            arguments = (weakref.ref(self), self._pacer)
             self._thread = threading.Thread(target=_serve, args=arguments, name="memtools-worker", daemon=True)
             self._thread.start()
             _started.add(self)
 
     def stop(self) -> None:
         """Lets a job under way finish if it does so soon. Otherwise its lease runs out and it runs again later."""
-        self._stopping.set()
+        self._pacer.stop()
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join(_STOP_SECONDS)
 
 
-def _serve(reference: "weakref.ref[Worker]", stop: threading.Event, poll: float) -> None:
+def _serve(reference: "weakref.ref[Worker]", pacer: Pacer) -> None:
     # Held weakly while idle, so that a store which is dropped unclosed takes its thread with it.
-    while not stop.wait(poll) and (worker := reference()):
-        worker.poll(stop)
+    next_job = math.inf
+    while pacer.wait(next_job) and (worker := reference()):
+        ran, next_job = worker.poll(pacer.stopped, pacer.pause)
+        if ran:
+            pacer.wake()
         del worker
 
 
