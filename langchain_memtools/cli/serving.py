@@ -19,6 +19,7 @@ def mcp(
         str | None, Option("--key", envvar="MEMTOOLS_MCP_KEY", metavar="KEY", help="The bearer key of --user.")
     ] = None,
     keys: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of bearer keys and their users.")] = None,
+    origin: Annotated[list[str] | None, Option(metavar="URL", help="A web page's origin that may call it.")] = None,
     read_only: Annotated[bool, Option("--read-only", help="Offer no tool that writes.")] = False,
     collection: Annotated[
         list[str] | None, Option("--collection", "-c", metavar="NAME", help="May be repeated.  [default: knowledge]")
@@ -55,4 +56,4 @@ def mcp(
         with listen(host, port) as listener:
             address = f"[{host}]" if ":" in host else host
             output.say(f"Serving {store.url} at http://{address}:{listener.getsockname()[1]}/mcp")
-            serve_http(store, allowed, offer, listener)
+            serve_http(store, allowed, offer, listener, origin or ())

@@ -2,7 +2,7 @@
 
 import hashlib
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import uvicorn
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
@@ -15,6 +15,8 @@ from langchain_memtools.errors import Unavailable
 from langchain_memtools.mcp.access import Access, checked_keys
 from langchain_memtools.mcp.server import Context, Offer, Tools, build_server
 from langchain_memtools.store import MemoryStore
+
+_LOCAL_ORIGINS = [f"http://{host}{port}" for host in ("localhost", "127.0.0.1", "[::1]") for port in ("", ":*")]
 
 
 def _digest(key: str) -> str:
@@ -35,15 +37,20 @@ class _Clients:
         return self._tools[context.request.user.access_token.client_id]
 
 
-def http_app(store: MemoryStore, keys: Mapping[str, Access], offer: Offer | None = None) -> Starlette:
-    """An ASGI app that serves /mcp. It keeps no session, so a request has only what its own key allows."""
+def http_app(
+    store: MemoryStore, keys: Mapping[str, Access], offer: Offer | None = None, origins: Sequence[str] = ()
+) -> Starlette:
+    """An ASGI app that serves /mcp. It keeps no session, so a request has only what its own key allows.
+
+    A web page gets 403, unless it is on this machine or its origin is among `origins`.
+    """
     clients = _Clients({key: (offer or Offer()).tools(store, access) for key, access in checked_keys(keys).items()})
     app = build_server(clients.tools_of).streamable_http_app(
         stateless_http=True,
         json_response=True,
         token_verifier=clients,
-        # A page that rebinds DNS has no key, and checking Host would turn away a reverse proxy or a container.
-        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        # Checking Host would turn away a reverse proxy or a container.
+        transport_security=TransportSecuritySettings(validate_host=False, allowed_origins=[*_LOCAL_ORIGINS, *origins]),
     )
     app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(clients))
     return app
@@ -56,6 +63,12 @@ def listen(host: str = "127.0.0.1", port: int = 8765) -> socket.socket:
         raise Unavailable(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None
 
 
-def serve_http(store: MemoryStore, keys: Mapping[str, Access], offer: Offer | None, listener: socket.socket) -> None:
+def serve_http(
+    store: MemoryStore,
+    keys: Mapping[str, Access],
+    offer: Offer | None,
+    listener: socket.socket,
+    origins: Sequence[str] = (),
+) -> None:
     """Serves until interrupted."""
-    uvicorn.Server(uvicorn.Config(http_app(store, keys, offer), log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(http_app(store, keys, offer, origins), log_level="warning")).run([listener])

@@ -34,6 +34,7 @@ def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mcp")
     (folder / "keys.toml").write_text(KEYS)
     command = [sys.executable, *arguments(folder, "--http", "--port", "0", "--keys", str(folder / "keys.toml"))]
+    command += ["--origin", "https://app.example"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+/mcp", server.stderr.readline())[0]
@@ -97,6 +98,22 @@ async def test_a_read_only_key(address):
 def test_no_key_no_answer(address, headers):
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     assert httpx2.post(address, json=request, headers=headers, trust_env=False).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("origin", "allowed"),
+    [
+        ("https://app.example", True),
+        ("http://localhost:6274", True),
+        ("https://other.example", False),
+        ("http://localhost.other.example", False),
+        ("null", False),
+    ],
+)
+def test_a_web_page_needs_an_allowed_origin_as_well_as_a_key(address, origin, allowed):
+    headers = {"Authorization": f"Bearer {ANN}", "Origin": origin, "Accept": "application/json, text/event-stream"}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    assert httpx2.post(address, json=request, headers=headers, trust_env=False).status_code == (200 if allowed else 403)
 
 
 async def test_shared_knowledge_and_views_are_offered_to_read():
