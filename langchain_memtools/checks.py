@@ -1,15 +1,18 @@
 """Checks on what callers pass, and the form in which ids and JSON are stored."""
 
+import itertools
 import json
 import math
 import re
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from langchain_memtools import limits
 from langchain_memtools.errors import InvalidInput
 
+T = TypeVar("T")
 Duration: TypeAlias = float | timedelta
 Id: TypeAlias = str | int | uuid.UUID
 
@@ -28,6 +31,14 @@ def checked_id(value: object, name: str) -> str:
     if len(value) > limits.ID_BYTES // 5 and len(to_key(value).encode()) > limits.ID_BYTES:
         raise InvalidInput(f"{name} is longer than the limit of {limits.ID_BYTES} bytes.")
     return value
+
+
+def listed(items: Iterable[T], name: str) -> list[T]:
+    """One call's items. Reading stops at the limit, since a generator may have no end."""
+    taken = list(itertools.islice(items, limits.BATCH + 1))
+    if len(taken) > limits.BATCH:
+        raise InvalidInput(f"The {name} in one call are over the limit of {limits.BATCH:,}.")
+    return taken
 
 
 def to_key(id: str) -> str:

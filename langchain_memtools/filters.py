@@ -133,7 +133,8 @@ def _test(field: str, name: str, operand: Any) -> Test:
         low, high = _test(field, "$gte", operand[0]), _test(field, "$lte", operand[1])
         return Test(field, lambda value: low.passes(value) and high.passes(value))
     if name in ("$like", "$ilike"):
-        require(isinstance(operand, str), "a pattern")
+        most = limits.PATTERN_CHARACTERS
+        require(isinstance(operand, str) and len(operand) <= most, f"a pattern within the limit of {most} characters")
         pattern = re.compile(fnmatch.translate(_as_glob(operand)), re.IGNORECASE if name == "$ilike" else 0)
         return Test(field, lambda value: isinstance(value, str) and pattern.match(value) is not None)
     if name == "$exists":

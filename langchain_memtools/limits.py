@@ -6,6 +6,7 @@ METADATA_BYTES = 256 * 1024
 MESSAGE_BYTES = 32 * 1024 * 1024
 NESTING = 32  # of metadata and of filters
 FILTER_CONDITIONS = 1000
+PATTERN_CHARACTERS = 500  # matching takes up to this many steps for each character, and holds up every thread
 TOPICS = 100
 K = 1000
 BATCH = 100_000  # memories or messages in one call

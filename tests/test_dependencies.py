@@ -28,7 +28,7 @@ def imported():
 
 
 def test_every_required_package_is_imported(imported):
-    assert names(PROJECT["dependencies"]) - set().union(*imported.values()) == set()
+    assert names(PROJECT["dependencies"]) - set().union(*imported.values()) == {"tzdata"}  # zoneinfo reads it
 
 
 def test_every_imported_package_is_declared(imported):
