@@ -76,13 +76,13 @@ class IndexCache(ForkAware):
 
     @staticmethod
     def _follow(index: Index, backend: Backend, head: Head) -> bool:
-        if index.rev > head.rev:
+        if index.head.rev > head.rev:
             # Another thread has seen a later head; or else the database was restored to an earlier state.
             head = read_head(backend.records, index.user) or head
-        if (index.epoch, index.model) != (head.epoch, head.model) or index.rev > head.rev:
-            return False
-        if index.rev == head.rev:
+        if index.head == head:
             return True
+        if (index.epoch, index.head.model) != (head.epoch, head.model):
+            return False
         outgrown = backend.vectors is not None and index.with_vectors and len(index) > 1.5 * LARGE
         return not (outgrown or index.mostly_dead) and index.catch_up(backend.records, head)
 

@@ -13,7 +13,7 @@ from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.similarity import from_dots
 from langchain_memtools.storage.contract import Metric, Reader, Record, Vector
-from langchain_memtools.storage.transaction import NOTICE_COLLECTION, Head
+from langchain_memtools.storage.transaction import NOTICE_COLLECTION, Head, Notice, fingerprint
 
 _PAGE = 4000
 _BYTES_PER_ROW = 130  # Python's overhead on a row's id and body
@@ -25,8 +25,8 @@ class Index:
 
     def __init__(self, user: str, space: str, head: Head, with_vectors: bool) -> None:
         self.user, self.space, self.with_vectors = user, space, with_vectors
-        self.epoch, self.model = head.epoch, head.model
-        self.rev = 0
+        self.epoch = head.epoch
+        self.head = head  # the rows are at least as new as this
         self.keywords = Keywords()
         self.collections = Column()
         self.bodies: list[str] = []
@@ -41,6 +41,7 @@ class Index:
         self._norms = Growing(np.float32)
         self._columns: dict[Hashable, Column] = {}
         self._removals = 0
+        self._newest = 0  # the fingerprint of the record at `changed_at`
         self._dead = 0
         self._text_bytes = 0
 
@@ -62,25 +63,31 @@ class Index:
         return self._dead > 256 + len(self) // 2
 
     def catch_up(self, reader: Reader, head: Head) -> bool:
-        """Takes in what has changed. False if too many removals were missed, and the index must be made again."""
-        first_load = not self.rev
+        """Takes in what has changed. False if the index must be made again.
+
+        That is so when too many removals were missed, or when the database has been restored to an earlier state.
+        """
         changes: list[Record] = []
         while True:
-            page = reader.changes(
-                self.user, self.space, changes[-1].rev if changes else self.rev, _PAGE, self.with_vectors
-            )
+            since = changes[-1].rev if changes else max(self.changed_at - 1, 0)
+            page = reader.changes(self.user, self.space, since, _PAGE, self.with_vectors)
             changes += page
             if len(page) < _PAGE:
                 break
-        notices = [json.loads(record.body) for record in changes if record.collection == NOTICE_COLLECTION]
-        if not first_load and notices and notices[-1][0] != self._removals + len(notices):
-            return False
+        again = [changes.pop(0)] if changes and changes[0].rev == self.changed_at else []
+        notices = [Notice(*json.loads(record.body)) for record in changes if record.collection == NOTICE_COLLECTION]
+        if self.changed_at:
+            # The last change that was taken in is either still there or known to be removed, unless it was lost.
+            traces = [*map(fingerprint, again), *(one.newest for one in notices if one.revs[-1] == self.changed_at)]
+            if self._newest not in traces or (notices and notices[-1].number != self._removals + len(notices)):
+                return False
         self._add([record for record in changes if record.collection != NOTICE_COLLECTION])
-        for self._removals, revs in notices:
-            self._remove(revs)
-        self.rev = max(head.rev, changes[-1].rev if changes else 0)
+        for notice in notices:
+            self._removals = notice.number
+            self._remove(notice.revs)
+        self.head = head
         if changes:
-            self.changed_at = self.rev
+            self.changed_at, self._newest = changes[-1].rev, fingerprint(changes[-1])
         return True
 
     def _add(self, records: Sequence[Record]) -> None:

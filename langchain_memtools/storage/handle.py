@@ -1,11 +1,12 @@
 """The open back ends of one store."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from langchain_memtools.errors import InvalidInput, ReadOnly
 from langchain_memtools.forks import ForkAware
+from langchain_memtools.storage.additions import Key
 from langchain_memtools.storage.contract import Backend, Queue, Records, Sessions
 from langchain_memtools.storage.settings import SettingsCache, Values
 from langchain_memtools.storage.transaction import Transaction, transact
@@ -20,6 +21,7 @@ class Storage(ForkAware):
         super().__init__()
         self.read_only = read_only
         self.on_use: Callable[[], None] = lambda: None
+        self.on_write: Callable[[str | None], None] = lambda user: None
         self._main, self._conversations = main, conversations
         self._backends = [main] if conversations is main else [main, conversations]
         self._settings = SettingsCache()
@@ -67,13 +69,15 @@ class Storage(ForkAware):
     def settings(self) -> Values:
         return self._settings.read(self.records)
 
-    def check_writable(self) -> None:
+    def check_writable(self, user: str | None = None) -> None:
+        """Comes before every write, and so also tells the worker to expect jobs, of that user if one is named."""
         if self.read_only:
             raise ReadOnly("This store was opened with read_only=True.")
+        self.on_write(user)
 
-    def transact(self, user: str, work: Callable[[Transaction], T]) -> T:
-        self.check_writable()
-        return transact(self.records, user, work)
+    def transact(self, user: str, work: Callable[[Transaction], T], reads: Sequence[Key] = ()) -> T:
+        self.check_writable(user)
+        return transact(self.records, user, work, reads)
 
     def enqueue(self, user: str, kind: str, key: str) -> None:
         """Queues a job that no write calls for, unless the user has no records or has been erased."""

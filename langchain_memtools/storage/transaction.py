@@ -1,18 +1,20 @@
 """Changes to one user's records, made as one step."""
 
+import contextlib
 import functools
 import json
 import secrets
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from langchain_memtools.checks import to_json
 from langchain_memtools.storage import spaces
+from langchain_memtools.storage.additions import MOST_KEYS, Additions, Key, NeedsLock, Snapshot
 from langchain_memtools.storage.contract import Commit, JobRequest, Reader, Record, Records, Vector
 
 T = TypeVar("T")
-_Key = tuple[str, str, str]
 
 # Each commit that removes indexed records leaves a numbered notice, in a ring of this many. A process that has
 # missed more than that loads its index again.
@@ -25,7 +27,20 @@ class Head(NamedTuple):
     epoch: str  # differs after the user is erased
     rev: int
     model: str  # the tag of the embedding model behind the user's vectors
-    removals: dict[str, int]
+    removals: dict[str, int]  # for each space, the number of commits that have removed or replaced records in it
+    stamp: str = ""  # differs for each commit, even one that takes the rev of a commit lost in a restore
+
+
+class Notice(NamedTuple):
+    number: int
+    revs: list[int]
+    newest: int = 0  # the fingerprint of the removed record with the highest rev
+    stamp: str = ""
+
+
+def fingerprint(record: Record) -> int:
+    """Tells a record from another that has taken its rev after a restore."""
+    return zlib.crc32(f"{record.collection}\0{record.id}\0{record.body}".encode())
 
 
 @functools.lru_cache(maxsize=1024)
@@ -40,6 +55,11 @@ def read_head(reader: Reader, user: str) -> Head | None:
 
 def is_live(record: Record, now: float) -> bool:
     return record.expires_at is None or record.expires_at > now
+
+
+def deletes_for_good(commit: Commit) -> bool:
+    """Whether a commit deletes a record that it does not put back."""
+    return bool(commit.deletes) and not {one[:3] for one in commit.deletes} <= {one[:3] for one in commit.inserts}
 
 
 def read_one(reader: Reader, user: str, space: str, collection: str, id: str) -> Record | None:
@@ -81,8 +101,8 @@ class Transaction:
         self.keep_head: bool | None = None  # True makes a head though nothing is written; False drops an unused one
         self._reader = reader
         self._rev = self.head.rev if self.head else 0
-        self._stored: dict[_Key, Record | None] = {}
-        self._written: dict[_Key, Record | None] = {}
+        self._stored: dict[Key, Record | None] = {}
+        self._written: dict[Key, Record | None] = {}
         self._jobs: dict[tuple[str, str], float] = {}
 
     def load(self, space: str, collection: str, ids: Sequence[str], vectors: bool = False) -> None:
@@ -142,14 +162,16 @@ class Transaction:
                 return Commit(None, (), (), ())
             if head or not self.keep_head:
                 return None
-        removals = dict(head.removals) if head else {}
+        removals, stamp = dict(head.removals) if head else {}, secrets.token_hex(4)
         replaced = self._replaced()
-        for space in sorted(spaces.INDEXED.intersection(record.space for record in replaced)):
+        for space in sorted({record.space for record in replaced}):
             number = removals[space] = removals.get(space, 0) + 1
-            notice = [number, [record.rev for record in replaced if record.space == space]]
-            self.put(space, NOTICE_COLLECTION, str(number % REMOVAL_NOTICES), to_json(notice))
+            if space in spaces.INDEXED:
+                gone = sorted((record for record in replaced if record.space == space), key=lambda record: record.rev)
+                notice = Notice(number, [record.rev for record in gone], fingerprint(gone[-1]), stamp)
+                self.put(space, NOTICE_COLLECTION, str(number % REMOVAL_NOTICES), to_json(notice))
         return Commit(
-            to_json(Head(head.epoch if head else secrets.token_hex(8), self._rev, self.model, removals)),
+            to_json(Head(head.epoch if head else secrets.token_hex(8), self._rev, self.model, removals, stamp)),
             self._replaced(),
             [record for record in self._written.values() if record],
             [JobRequest(kind, key, due_at) for (kind, key), due_at in self._jobs.items()],
@@ -159,12 +181,23 @@ class Transaction:
         return [record for key in self._written if (record := self._stored[key])]
 
 
-def transact(records: Records, user: str, work: Callable[[Transaction], T]) -> T:
-    """Runs `work` and commits what it did. It may run again after a clash, so it must have no other effect."""
+def transact(records: Records, user: str, work: Callable[[Transaction], T], reads: Sequence[Key] = ()) -> T:
+    """Runs `work` and commits what it did. It may run again after a clash, so it must have no other effect.
+
+    Work that will probably only add a few records can name in `reads` each key that it gets or puts, to be quicker.
+    It must then not depend on the head's rev, nor on anything that it reads outside the transaction.
+    """
 
     def attempt(reader: Reader, head: str | None) -> tuple[Commit | None, T]:
         transaction = Transaction(reader, user, head)
         result = work(transaction)
         return transaction.commit(), result
 
+    if 0 < len(reads) <= MOST_KEYS and isinstance(records, Additions):
+        head, found = records.snapshot(user, reads)
+        snapshot = Snapshot(reads, found)
+        with contextlib.suppress(NeedsLock):
+            commit, result = attempt(snapshot, head)
+            if commit is None or (snapshot.is_addition(commit) and records.add(user, head, commit)):
+                return result
     return records.transact(user, attempt)

@@ -2,7 +2,7 @@
 
 import re
 from typing import Literal
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from langchain_memtools.errors import InvalidInput
 
@@ -31,6 +31,12 @@ def kind_of(url: str) -> Literal["sqlite", "postgres", "redis"]:
         f"Unknown URL scheme {scheme!r}. Use a file path, :memory:, sqlite:///, postgresql://, redis://, rediss:// "
         "or redis+cluster://."
     )
+
+
+def is_read_only(url: str) -> bool:
+    """Whether a SQLite URL asks for that in SQLite's own words."""
+    options = parse_qsl(url.partition("?")[2]) if _SCHEME.match(url) and kind_of(url) == "sqlite" else []
+    return ("mode", "ro") in options or ("immutable", "1") in options
 
 
 def redacted(url: str) -> str:

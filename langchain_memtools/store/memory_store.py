@@ -16,7 +16,7 @@ from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import open_backend, spaces
-from langchain_memtools.storage.urls import kind_of, redacted
+from langchain_memtools.storage.urls import is_read_only, kind_of, redacted
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
@@ -70,6 +70,7 @@ class MemoryStore(MemoryStoreTwins):
         jobs: JobOptions | None = None,
     ) -> None:
         urls = list(dict.fromkeys([_text(url), _text(url if sessions_url is None else sessions_url)]))
+        read_only = read_only or all(map(is_read_only, urls))
         if extract and model is None:
             raise InvalidInput("extract=True needs a chat model: give model= as well.")
         if schema is not None:
@@ -134,7 +135,7 @@ class MemoryStore(MemoryStoreTwins):
                 yield from runtime.embedder.documents(settings, ["The store records its model with its first vector."])
 
     def flush(self, timeout: Duration | None = None) -> None:
-        """Runs queued jobs now, and waits for those that others are running. `jobs.list("failed")` shows failures."""
+        """Runs queued jobs now, and waits for those that others are running. `jobs.list()` shows any that failed."""
         if not self._runtime.options.read_only:
             self.jobs._worker.flush(None if timeout is None else seconds(timeout, "timeout"))
 

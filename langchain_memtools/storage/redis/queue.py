@@ -25,6 +25,7 @@ _DUE = Script(
     _ROW
     + """
 local found = {}
+if redis.call('EXISTS', KEYS[1]) == 0 then return found end
 for k = 2, #KEYS do
   local due = redis.call('ZRANGE', KEYS[k], '-inf', ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2], 'WITHSCORES')
   for i = 1, #due, 2 do
@@ -89,7 +90,8 @@ class RedisQueue:
             shards, args = [shard_prefix(shard) for shard in range(SHARDS)], (by, limit, "")
         else:
             shards, args = [shard_of(user)], (by, -1, f"{user}\0")
-        jobs = [_job(row) for shard in shards for row in self._client.script(_DUE, _keys(shard, kinds), args)]
+        found = self._client.script_on_each(_DUE, [_keys(shard, kinds) for shard in shards], args)
+        jobs = [_job(row) for rows in found for row in rows]
         return sorted(jobs, key=lambda job: job.due_at)[:limit]
 
     def get(self, user: str, kind: str, key: str) -> JobRow | None:

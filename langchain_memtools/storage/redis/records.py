@@ -8,16 +8,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from langchain_memtools.errors import Unavailable
+from langchain_memtools.storage.additions import Additions, Key
 from langchain_memtools.storage.contract import Commit, Reader, Record
 from langchain_memtools.storage.redis.client import RedisClient, Script
 from langchain_memtools.storage.redis.keys import user_prefix, users_with
 from langchain_memtools.storage.redis.queue import ENQUEUE, packed_jobs
+from langchain_memtools.storage.transaction import deletes_for_good
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
 
 T = TypeVar("T")
 _HEADER = struct.Struct("<qdI")  # rev, expiry or NaN, bytes of terms; then the terms, then the body
 
 # KEYS[1] is the user's head, and ARGV[1] their prefix. A record's name is its space, collection and id joined by NUL.
+# A read returns the head, and then the records.
 _READ = Script("""
 local prefix, how, vectors = ARGV[1], ARGV[2], ARGV[3] == '1'
 local names = {}
@@ -26,7 +29,7 @@ if how == 'get' then
 else
   names = redis.call('ZRANGE', prefix .. ARGV[4], ARGV[5], ARGV[6], how, 'LIMIT', 0, ARGV[7])
 end
-local found = {}
+local found = {redis.call('GET', KEYS[1]) or ''}
 for _, name in ipairs(names) do
   local record = redis.call('HGET', prefix .. 'records', name)
   if record then
@@ -38,10 +41,24 @@ return found
 _COMMIT = Script(
     ENQUEUE
     + """
-local prefix, deletions = ARGV[1], tonumber(ARGV[5])
-if (redis.call('GET', KEYS[1]) or '') ~= ARGV[2] then return 0 end
+local prefix, seen, head, how, deletions = ARGV[1], ARGV[2], ARGV[3], ARGV[5], tonumber(ARGV[6])
+local stored, shift = redis.call('GET', KEYS[1]) or '', 0
+if stored ~= seen then
+  if how ~= 'add' or stored == '' or seen == '' then return 0 end
+  local parts = '^(%[".-",)(%d+)(,.*})(.*)$'  -- a head's epoch, rev, model with removals, and stamp
+  local now, before, new = {string.match(stored, parts)}, {string.match(seen, parts)}, {string.match(head, parts)}
+  if now[1] ~= before[1] or now[3] ~= before[3] then return 0 end
+  for i = 7, #ARGV, 5 do
+    if redis.call('HEXISTS', prefix .. 'records', ARGV[i]) == 1 then return 0 end
+  end
+  shift = now[2] - before[2]
+  new[2] = string.format('%d', new[2] + shift)
+  head = table.concat(new)
+end
+-- At maxmemory, Redis refuses a script only if its first write needs memory. Deleting must still work.
+if how ~= 'delete' and head ~= '' then redis.call('SET', KEYS[1], head) end
 local function revs(name) return prefix .. 'revs:' .. string.sub(name, 1, string.find(name, '\\0', 1, true) - 1) end
-for i = 6, 5 + deletions do
+for i = 7, 6 + deletions do
   local name = ARGV[i]
   redis.call('HDEL', prefix .. 'records', name)
   redis.call('HDEL', prefix .. 'vectors', name)
@@ -49,17 +66,17 @@ for i = 6, 5 + deletions do
   redis.call('ZREM', prefix .. 'expiries', name)
   redis.call('ZREM', revs(name), name)
 end
-for i = 6 + deletions, #ARGV, 5 do
-  local name = ARGV[i]
-  redis.call('HSET', prefix .. 'records', name, ARGV[i + 1])
+for i = 7 + deletions, #ARGV, 5 do
+  local name, rev = ARGV[i], ARGV[i + 2] + shift
+  redis.call('HSET', prefix .. 'records', name, struct.pack('<i8', rev) .. ARGV[i + 1])
   redis.call('ZADD', prefix .. 'names', 0, name)
-  redis.call('ZADD', revs(name), ARGV[i + 2], name)
+  redis.call('ZADD', revs(name), rev, name)
   redis.call('SADD', prefix .. 'spaces', revs(name))
   if ARGV[i + 3] ~= '' then redis.call('ZADD', prefix .. 'expiries', ARGV[i + 3], name) end
   if ARGV[i + 4] ~= '' then redis.call('HSET', prefix .. 'vectors', name, ARGV[i + 4]) end
 end
 enqueue(ARGV[4])
-if ARGV[3] == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[3]) end
+if head == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], head) end
 return 1
 """
 )
@@ -77,7 +94,8 @@ def _name(record: Record) -> str:
 
 def _arguments(record: Record) -> tuple[Any, ...]:
     expiry = record.expires_at
-    header = _HEADER.pack(record.rev, math.nan if expiry is None else expiry, len(record.terms))
+    # Without the rev, which the script puts in front.
+    header = _HEADER.pack(0, math.nan if expiry is None else expiry, len(record.terms))[8:]
     vector = b"" if record.vector is None else to_bytes(record.space, record.vector)
     return _name(record), header + record.terms + record.body.encode(), record.rev, expiry or "", vector
 
@@ -98,7 +116,7 @@ def _record(name: bytes, packed: bytes, vector: bytes) -> Record:
     )
 
 
-class RedisRecords:
+class RedisRecords(Additions):
     def __init__(self, client: RedisClient, timeout: float) -> None:
         self._client = client
         self._timeout = timeout
@@ -108,7 +126,7 @@ class RedisRecords:
         return self._client.script(script, [f"{prefix}head"], (prefix, *args))
 
     def _read(self, user: str, how: str, vectors: bool, *args: Any) -> list[Record]:
-        return [_record(*row) for row in self._script(_READ, user, how, int(vectors), *args)]
+        return [_record(*row) for row in self._script(_READ, user, how, int(vectors), *args)[1:]]
 
     def head(self, user: str) -> str | None:
         head = self._client.run(lambda redis: redis.get(f"{user_prefix(user)}head"))
@@ -126,6 +144,13 @@ class RedisRecords:
     def expiring(self, user: str, limit: int) -> list[Record]:
         return self._read(user, "BYSCORE", False, "expiries", "-inf", "+inf", limit)
 
+    def snapshot(self, user: str, keys: Sequence[Key]) -> tuple[str | None, list[Record]]:
+        head, *rows = self._script(_READ, user, "get", 0, *map("\0".join, keys))
+        return head.decode() or None, [_record(*row) for row in rows]
+
+    def add(self, user: str, seen: str | None, commit: Commit) -> bool:
+        return self._commit(user, seen, commit, "add")
+
     def transact(self, user: str, work: Callable[[Reader, str | None], tuple[Commit | None, T]]) -> T:
         deadline = time.monotonic() + self._timeout
         pause = 0.001
@@ -139,11 +164,13 @@ class RedisRecords:
             time.sleep(random.uniform(0, pause))
             pause = min(2 * pause, 0.05)
 
-    def _commit(self, user: str, head: str | None, commit: Commit) -> bool:
+    def _commit(self, user: str, head: str | None, commit: Commit, how: str = "change") -> bool:
+        how = "delete" if deletes_for_good(commit) else how
         deletes = [_name(record) for record in commit.deletes]
         inserts = [argument for record in commit.inserts for argument in _arguments(record)]
         jobs = packed_jobs(user, commit.jobs)
-        return bool(self._script(_COMMIT, user, head or "", commit.head or "", jobs, len(deletes), *deletes, *inserts))
+        heads = (head or "", commit.head or "")
+        return bool(self._script(_COMMIT, user, *heads, jobs, how, len(deletes), *deletes, *inserts))
 
     def erase(self, user: str) -> None:
         self._script(_ERASE, user)

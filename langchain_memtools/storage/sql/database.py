@@ -4,11 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
+from langchain_memtools.errors import Unavailable
 from langchain_memtools.forks import ForkAware
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 Statement = tuple[str, Sequence[Any]]
+
+
+class DuplicateKey(Unavailable):
+    """A statement was undone because a row with one of its keys exists."""
 
 
 class Executor(Protocol):
@@ -42,6 +47,10 @@ class Database(ForkAware, ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def drop_traces(self, patience: float = 0.1) -> bool:
+        """Removes deleted rows from files that this process keeps. False if that was not possible in time."""
+        return True
 
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         return self.using(lambda link: link.rows(sql, params))

@@ -42,6 +42,11 @@ def _has_meta(db: Executor, dialect: Dialect) -> bool:
     return bool(db.rows(sql, (dialect.schema,)))
 
 
+def owns(db: Executor, table: str) -> bool:
+    sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"
+    return bool(db.rows(sql, (table,))[0][0])
+
+
 def next_migration(db: Executor, dialect: Dialect, where: str) -> int | None:
     """The number of the first migration that the store lacks. Raises if the store is not of a known format."""
     if not _has_meta(db, dialect):
@@ -66,6 +71,9 @@ def migrate(db: Database, dialect: Dialect, read_only: bool) -> None:
             if schema and not link.rows("SELECT 1 FROM pg_namespace WHERE nspname = $1", (schema,)):
                 link.rows(f"CREATE SCHEMA {quote(schema)}")
             link.rows(_create_meta(dialect))
+        elif number and dialect.name == "postgres" and not owns(link, dialect.table("meta")):
+            # It might manage a first migration, and so shut out the earlier release, but never the rest.
+            raise ReadOnly("it does not own the tables")
         for statement in _statements(dialect, number) if number else ():
             link.rows(statement)
 
@@ -92,6 +100,8 @@ def change_schema(db: Database, dialect: Dialect, need: str, change: Callable[[E
     try:
         db.transaction(locked)
     except ReadOnly as refusal:
+        if dialect.name == "sqlite":
+            raise
         option = f" --schema {shlex.quote(dialect.schema)}" if dialect.schema else ""
         raise Unavailable(
             f"{need}, and this role may not create what is needed ({refusal}). An administrator must run the SQL "

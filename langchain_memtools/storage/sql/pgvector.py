@@ -13,7 +13,7 @@ from langchain_memtools.errors import Unavailable
 from langchain_memtools.storage.contract import HALF_PRECISION, Metric, Record, Revs, Scanned, Vector
 from langchain_memtools.storage.sql.database import Executor, Row
 from langchain_memtools.storage.sql.dialect import Dialect
-from langchain_memtools.storage.sql.migrations import change_schema
+from langchain_memtools.storage.sql.migrations import change_schema, owns
 from langchain_memtools.storage.sql.postgres_database import PostgresDatabase
 from langchain_memtools.storage.sql.records import SqlReader
 from langchain_memtools.storage.sql.schema import add_vectors_statement
@@ -170,15 +170,21 @@ class PgVector:
         )
         return _unpacked(self._db.rows(sql, (user, str(max(count, _EFFORT)), self.encode(space, query), count))[0])
 
-    def _owns_table(self) -> bool:
-        sql = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass"
-        return bool(self._db.rows(sql, (self._records,))[0][0])
+    def _await_other_builds(self) -> None:
+        """Postgres goes on building an index whose worker has gone. To drop it, or start another, could deadlock."""
+        sql = (
+            "SELECT 1 FROM pg_stat_progress_create_index JOIN pg_locks USING (pid) "
+            "WHERE datname = current_database() AND relation = $1::text::regclass"
+        )
+        while self._db.rows(sql, (self._records,)):
+            time.sleep(0.5)
 
     def build_index(self, user: str, space: str, dimensions: int) -> None:
         parts = self._index_parts(user, space, dimensions)
         if parts is None:
             return
         name, condition = parts
+        self._await_other_builds()
         existing = self._indexes(name)
         if any(valid for _, valid in existing):
             return
@@ -186,7 +192,7 @@ class PgVector:
         create = (
             f"CREATE INDEX CONCURRENTLY {name} ON {self._records} USING hnsw ({key}) WITH ({_GRAPH}) WHERE {condition}"
         )
-        if not self._owns_table():
+        if not owns(self._db, self._records):
             raise Unavailable(f"Search stays exact, and slower, until the table's owner runs: {create}")
         for half_built, _ in existing:
             self._db.run_slowly(f"DROP INDEX CONCURRENTLY IF EXISTS {half_built}")
@@ -195,7 +201,7 @@ class PgVector:
         self._db.run_slowly(create, settings)
         self._index_checks.pop(name, None)
 
-    def drop_traces(self, user: str) -> None:
+    def drop_index(self, user: str) -> None:
         for index, _ in self._indexes(f"memtools_{_digest(user)}_"):
-            if self._owns_table():
+            if owns(self._db, self._records):
                 self._db.run_slowly(f"DROP INDEX CONCURRENTLY IF EXISTS {index}")

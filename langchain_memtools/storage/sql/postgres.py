@@ -5,9 +5,9 @@ from langchain_memtools.storage.sql.dialect import Dialect, postgres_dialect
 from langchain_memtools.storage.sql.migrations import migrate
 from langchain_memtools.storage.sql.pgvector import PgVector
 from langchain_memtools.storage.sql.postgres_database import PostgresDatabase
+from langchain_memtools.storage.sql.postgres_records import PostgresRecords
 from langchain_memtools.storage.sql.postgres_sessions import PostgresSessions
 from langchain_memtools.storage.sql.queue import SqlQueue
-from langchain_memtools.storage.sql.records import SqlRecords
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
 # The statements are written to have one good plan, so planning them again for each call's values only costs time.
@@ -32,6 +32,6 @@ def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float)
     dialect = postgres_dialect(schema)
     queue = SqlQueue(db, dialect)
     vectors = PgVector(db, dialect)
-    records = SqlRecords(db, dialect, vectors, queue)
+    records = PostgresRecords(db, dialect, vectors, queue)
     tables = PostgresTables(db, dialect, read_only)
     return Backend(tables, records, PostgresSessions(db, dialect, queue), queue, vectors)

@@ -15,7 +15,7 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError, ReadOnly, Unavailable
 from langchain_memtools.limits import DEFAULT_TIMEOUT
-from langchain_memtools.storage.sql.database import Database, Link
+from langchain_memtools.storage.sql.database import Database, DuplicateKey, Link
 from langchain_memtools.storage.sql.postgres_link import NoAnswer, PostgresLink, Watchdog
 from langchain_memtools.storage.urls import redacted, without_password
 
@@ -121,6 +121,8 @@ class PostgresDatabase(Database):
         message = f"Postgres at {self.where}: {without_password(said, self._url)}"
         if isinstance(error, psycopg.errors.InsufficientPrivilege | psycopg.errors.ReadOnlySqlTransaction):
             return ReadOnly(message)
+        if isinstance(error, psycopg.errors.UniqueViolation):
+            return DuplicateKey(message)
         return InvalidInput(message) if isinstance(error, psycopg.DataError) else Unavailable(message)
 
     def run_slowly(self, statement: str, settings: Sequence[str] = ()) -> None:

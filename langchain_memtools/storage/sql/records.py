@@ -9,6 +9,7 @@ from langchain_memtools.storage.contract import Commit, Reader, Record, Vector
 from langchain_memtools.storage.sql.database import Database, Executor, Link, Row, Statement
 from langchain_memtools.storage.sql.dialect import Dialect
 from langchain_memtools.storage.sql.queue import SqlQueue
+from langchain_memtools.storage.transaction import deletes_for_good
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ _COLUMNS = {
 }
 _NAMES = tuple(_COLUMNS)
 _BULK = 16  # from this many records on, a bulk load is worth its round trips
-_FIELDS = "space, collection, id, rev, body, expires_at, terms"
+FIELDS = "space, collection, id, rev, body, expires_at, terms"
 
 
 class VectorColumn(Protocol):
@@ -36,8 +37,7 @@ class VectorColumn(Protocol):
 
     def decode(self, space: str, stored: bytes) -> Vector: ...
 
-    def drop_traces(self, user: str) -> None:
-        """Removes what outlives an erased user's rows."""
+    def drop_index(self, user: str) -> None: ...
 
 
 class SqlReader:
@@ -50,7 +50,7 @@ class SqlReader:
 
     def select(self, user: str, space: str, where: str, params: Sequence[Any], vectors: bool = False) -> list[Record]:
         """The placeholders in `where` start at $3."""
-        columns = f"{_FIELDS}, {self._column.name(space)}" if vectors else _FIELDS
+        columns = f"{FIELDS}, {self._column.name(space)}" if vectors else FIELDS
         sql = f"SELECT {columns} FROM {self._records} WHERE user_id = $1 AND space = $2 AND {where}"
         rows = self._db.rows(sql, (user, space, *params))
         if not vectors:
@@ -75,7 +75,7 @@ class SqlReader:
 
     def expiring(self, user: str, limit: int) -> list[Record]:
         where = "user_id = $1 AND expires_at IS NOT NULL ORDER BY expires_at LIMIT $2"
-        rows = self._db.rows(f"SELECT {_FIELDS} FROM {self._records} WHERE {where}", (user, limit))
+        rows = self._db.rows(f"SELECT {FIELDS} FROM {self._records} WHERE {where}", (user, limit))
         return [Record(*row) for row in rows]
 
 
@@ -99,16 +99,19 @@ class SqlRecords(SqlReader):
         return f"UPDATE {self._heads} SET head = $2 WHERE user_id = $1", (user, head)
 
     def transact(self, user: str, work: Callable[[Reader, str | None], tuple[Commit | None, T]]) -> T:
-        def locked(link: Link) -> T:
+        def locked(link: Link) -> tuple[Commit | None, T]:
             head = self._lock(link, user)
             commit, result = work(SqlReader(link, self._dialect, self._column), head)
             if commit is not None:
                 self._commit(link, user, commit)
             elif head is None:
                 link.finish([self._set_head(user, None)])
-            return result
+            return commit, result
 
-        return self._database.transaction(locked)
+        commit, result = self._database.transaction(locked)
+        if commit and deletes_for_good(commit):
+            self._database.drop_traces()
+        return result
 
     def _commit(self, link: Link, user: str, commit: Commit) -> None:
         statements = self._deletions(user, commit.deletes)
@@ -152,7 +155,8 @@ class SqlRecords(SqlReader):
             link.finish([(f"DELETE FROM {self._records} WHERE user_id = $1", (user,)), self._set_head(user, None)])
 
         self._database.transaction(locked)
-        self._column.drop_traces(user)
+        self._column.drop_index(user)
+        self._database.drop_traces()
 
     def users(self) -> list[str]:
         return [user for (user,) in self._db.rows(f"SELECT user_id FROM {self._heads}")]

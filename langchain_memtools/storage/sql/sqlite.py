@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, ReadOnly, Unavailable
 from langchain_memtools.storage.contract import Backend, Vector
@@ -17,6 +19,7 @@ from langchain_memtools.storage.sql.migrations import migrate, next_migration
 from langchain_memtools.storage.sql.queue import SqlQueue
 from langchain_memtools.storage.sql.records import SqlRecords
 from langchain_memtools.storage.sql.sqlite_sessions import SqliteSessions
+from langchain_memtools.storage.urls import is_read_only
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
 
 T = TypeVar("T")
@@ -47,6 +50,7 @@ class SqliteDatabase(Database):
         self._connections = 8 if path else 1
         self._idle: list[SqliteLink] = []
         self._closed = False
+        self._has_traces = False
         self.after_fork()
 
     def _connect(self) -> SqliteLink:
@@ -101,9 +105,34 @@ class SqliteDatabase(Database):
         if not self._writing.acquire(timeout=self.timeout):
             raise self._busy()
         try:
-            return super().transaction(work)
+            result = super().transaction(work)
         finally:
             self._writing.release()
+        if self._has_traces:
+            self.drop_traces(patience=0)
+        return result
+
+    def drop_traces(self, patience: float = 0.1) -> bool:
+        """Empties the write-ahead log, which holds deleted text. If a reader is in the way, each later write tries."""
+
+        def empty_log(link: Link) -> bool:
+            # Writers wait while this waits for readers, so each wait is short.
+            link.rows(f"PRAGMA busy_timeout = {round(1000 * min(patience, 0.1))}")
+            try:
+                return not link.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            finally:
+                link.rows(f"PRAGMA busy_timeout = {round(1000 * self.timeout)}")
+
+        deadline = time.monotonic() + patience
+        while True:
+            self._has_traces = False
+            with contextlib.suppress(Unavailable):  # the deletion itself has been committed
+                if self.using(empty_log):
+                    return True
+            self._has_traces = True
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
 
     def _close_idle(self) -> None:
         with self._gate:
@@ -111,6 +140,8 @@ class SqliteDatabase(Database):
                 self._idle.pop().close()
 
     def close(self) -> None:
+        if self._has_traces:
+            self.drop_traces()
         self._closed = True
         self._close_idle()
 
@@ -151,9 +182,6 @@ class SqliteDatabase(Database):
 
 
 class BlobColumn:
-    def __init__(self, db: SqliteDatabase) -> None:
-        self._db = db
-
     def name(self, space: str) -> str:
         return "embedding"
 
@@ -163,8 +191,8 @@ class BlobColumn:
     def decode(self, space: str, stored: bytes) -> Vector:
         return from_bytes(space, stored)
 
-    def drop_traces(self, user: str) -> None:
-        self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the erased pages
+    def drop_index(self, user: str) -> None:
+        pass
 
 
 def _path_of(url: str) -> Path | None:
@@ -172,10 +200,17 @@ def _path_of(url: str) -> Path | None:
     if is_url and rest and not rest.startswith("/"):
         raise InvalidInput(f"A SQLite URL has three slashes before a relative path: {scheme}:///{rest}")
     name = rest.partition("?")[0][1:] if is_url else url
+    if is_url and re.search(r"[?&]uri=true", rest, re.IGNORECASE):  # SQLAlchemy's way to give SQLite's options
+        name = unquote(name.removeprefix("file:"))
     return None if name in ("", ":memory:") else Path(name).expanduser().absolute()
 
 
 def open_sqlite(url: str, read_only: bool, timeout: float) -> Backend:
-    db = SqliteDatabase(_path_of(url), read_only, timeout)
+    if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+        raise Unavailable(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs SQLite 3.35 or later. "
+            "Use a newer build of Python, or Postgres or Redis."
+        )
+    db = SqliteDatabase(_path_of(url), read_only or is_read_only(url), timeout)
     queue = SqlQueue(db, _DIALECT)
-    return Backend(db, SqlRecords(db, _DIALECT, BlobColumn(db), queue), SqliteSessions(db, _DIALECT, queue), queue)
+    return Backend(db, SqlRecords(db, _DIALECT, BlobColumn(), queue), SqliteSessions(db, _DIALECT, queue), queue)
