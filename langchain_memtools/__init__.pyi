@@ -28,6 +28,9 @@ from .errors import Unavailable as Unavailable
 from .jobs.options import JobOptions as JobOptions
 from .memories.collections import Collection as Collection
 from .memories.collections import Collections as Collections
+from .memories.extraction.extractor import Extractor as Extractor
+from .memories.extraction.extractor import Fact as Fact
+from .memories.extraction.extractor import Utterance as Utterance
 from .memories.model import Hit as Hit
 from .memories.model import Memory as Memory
 from .memories.model import SimilarUpdate as SimilarUpdate

@@ -1,9 +1,13 @@
 """Loads a chat model, and asks it for the package's own ends, out of sight of whoever is streaming the run."""
 
+import contextlib
 import json
-from typing import TYPE_CHECKING, Any
+import logging
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.utils.json import parse_json_markdown
 
 from langchain_memtools.checks import well_formed
@@ -12,7 +16,18 @@ from langchain_memtools.steps import Steps, call
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.runnables import RunnableConfig
+    from langchain_core.runnables import Runnable, RunnableConfig
+
+logger = logging.getLogger("langchain_memtools")
+
+T = TypeVar("T")
+Examples = Sequence[tuple[str, str]]  # each is some material, and the answer that it should get
+
+# Local models write their reasoning into the reply. The opening tag may be part of the prompt, and a reply that
+# was cut off has no closing one.
+_THINK = "(?:think|thinking|reasoning)"
+_REASONING = re.compile(rf"\A(?:\s*<{_THINK}>|(?!.*<{_THINK}>)).*?</{_THINK}>|\A\s*<{_THINK}>.*", re.DOTALL)
+_JSON_OPENING = re.compile(r'\{\s*["}]|\[\s*[]{"\d]')
 
 
 class UnusableReply(Unavailable):
@@ -30,22 +45,63 @@ def chat_model(model: "BaseChatModel | str") -> "BaseChatModel":
     return init_chat_model(model)
 
 
-def ask(model: "BaseChatModel", instructions: str, material: str) -> Steps[str]:
+def ask(model: "BaseChatModel", instructions: str, material: str, examples: Examples = ()) -> Steps[str]:
+    """The model's answer, without any reasoning that it wrote before it."""
+    reply = yield from _invoke(model, instructions, material, examples)
+    if not (answer := _REASONING.sub("", reply.text).strip()):
+        raise UnusableReply("The chat model's reply was empty.")
+    return answer
+
+
+def ask_for_json(
+    model: "BaseChatModel",
+    instructions: str,
+    material: str,
+    examples: Examples = (),
+    schema: dict[str, Any] | None = None,
+) -> Steps[Any]:
+    """A `schema` is enforced where the model has structured output. The instructions must describe the JSON too."""
+    if schema and _has_structured_output(model):
+        try:
+            structured: Runnable[Any, Any] = model.with_structured_output(schema, include_raw=True)
+            reply = yield from _invoke(structured, instructions, material, examples)
+            return reply["parsed"] or _json_in(_REASONING.sub("", reply["raw"].text))
+        except (Unavailable, NotImplementedError, ValueError) as error:
+            # A client cannot know whether the server behind it takes a schema, and servers refuse one in many ways.
+            logger.debug("Asking again without structured output: %s", error)
+    return _json_in((yield from ask(model, instructions, material, examples)))
+
+
+def _has_structured_output(model: "BaseChatModel") -> bool:
+    from langchain_core.language_models import BaseChatModel
+
+    has_own_method = type(model).with_structured_output is not BaseChatModel.with_structured_output
+    return has_own_method or bool((model.profile or {}).get("structured_output"))
+
+
+def _invoke(model: "Runnable[Any, T]", instructions: str, material: str, examples: Examples) -> Steps[T]:
     # The empty list cuts off the run's callbacks, which feed `astream_events`; the tag is for LangGraph's own stream.
     config: RunnableConfig = {"callbacks": [], "tags": ["nostream"], "run_name": "memtools"}
-    prompt = [SystemMessage(instructions), HumanMessage(well_formed(material))]
+    shown = [message for given, answer in examples for message in (HumanMessage(given), AIMessage(answer))]
+    prompt = [SystemMessage(instructions), *shown, HumanMessage(well_formed(material))]
     try:
-        reply = yield from call(model.invoke, model.ainvoke, prompt, config)
+        return (yield from call(model.invoke, model.ainvoke, prompt, config))
     except Exception as error:
         raise Unavailable(f"The chat model failed: {type(error).__name__}: {error}") from error
-    if not reply.text.strip():
-        raise UnusableReply("The chat model's reply was empty.")
-    return reply.text.strip()
 
 
-def ask_for_json(model: "BaseChatModel", instructions: str, material: str) -> Steps[Any]:
-    reply = yield from ask(model, instructions, material)
-    try:
+def _json_in(reply: str) -> Any:
+    """The longest JSON value among the reply's prose. One that was cut off is refused, with all that is inside it."""
+    with contextlib.suppress(ValueError):
         return parse_json_markdown(reply, parser=json.loads)  # not its own parser, which completes cut-off JSON
-    except ValueError as error:
-        raise UnusableReply(f"The chat model's reply was not valid JSON: {error}") from None
+    found: list[tuple[int, Any]] = []
+    position = 0
+    while opening := _JSON_OPENING.search(reply, position):
+        try:
+            value, position = json.JSONDecoder().raw_decode(reply, opening.start())
+        except ValueError as error:
+            raise UnusableReply(f"The chat model's reply was not valid JSON: {error}") from None
+        found.append((position - opening.start(), value))
+    if not found:
+        raise UnusableReply("The chat model's reply was not valid JSON.")
+    return max(found, key=lambda pair: pair[0])[1]

@@ -1,8 +1,9 @@
 """One open store as the logic sees it: its storage, caches, models and options."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from langchain_memtools.chat_models import chat_model
 from langchain_memtools.errors import InvalidInput
@@ -26,6 +27,7 @@ class Options:
     embeddings: "Embeddings | str | None"
     model: "BaseChatModel | str | None"
     extract: bool
+    extractor: Callable[..., Any] | None  # in place of the chat model
     extraction_instructions: str | None
     index_messages: bool
     session_ttl: float | None

@@ -7,7 +7,9 @@ embedding model, another library's store), it is a generator that yields that ca
 
 import asyncio
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar, cast
 
 from langchain_memtools.threads import Threads
@@ -35,6 +37,23 @@ Steps: TypeAlias = Generator[Call, Any, T]
 def call(sync: Callable[..., T], twin: Callable[..., Awaitable[T]], /, *args: Any, **kwargs: Any) -> Steps[T]:
     """`result = yield from call(model.invoke, model.ainvoke, prompt)`"""
     return cast(T, (yield Call(functools.partial(sync, *args, **kwargs), functools.partial(twin, *args, **kwargs))))
+
+
+def call_given(function: Callable[..., T | Awaitable[T]], /, *args: Any) -> Steps[T]:
+    """Calls a developer's function, which may be sync or async, from either kind of code."""
+
+    async def awaited() -> Any:
+        result = await asyncio.to_thread(function, *args)
+        return await result if inspect.isawaitable(result) else result
+
+    def waited() -> Any:
+        result = function(*args)
+        if not inspect.iscoroutine(result):
+            return result
+        with ThreadPoolExecutor(1) as thread:  # this thread may have a loop of its own
+            return thread.submit(asyncio.run, result).result()
+
+    return cast(T, (yield Call(waited, awaited)))
 
 
 def done(value: T) -> Steps[T]:

@@ -226,8 +226,19 @@ class MemoriesTwins:
     async def amove(self, id: Id, to: str, collection: str = DEFAULT_COLLECTION) -> Memory:
         """Moves a memory to another collection, with its versions and sources."""
 
-    async def aforget(self, id: Id, collection: str = DEFAULT_COLLECTION) -> Memory:
-        """Deletes a memory, its versions and any view result that drew on it. It does not edit any conversation."""
+    def forget(self, id: Id, collection: str = DEFAULT_COLLECTION, *, messages: bool = False) -> Memory:
+        """Deletes a memory, its versions and any view result that drew on it.
+
+        The sentences that said it stay in the transcript, but are no longer recalled or extracted from.
+        `messages=True` also deletes the messages that hold them.
+        """
+
+    async def aforget(self, id: Id, collection: str = DEFAULT_COLLECTION, *, messages: bool = False) -> Memory:
+        """Deletes a memory, its versions and any view result that drew on it.
+
+        The sentences that said it stay in the transcript, but are no longer recalled or extracted from.
+        `messages=True` also deletes the messages that hold them.
+        """
 
     async def aversions(self, id: Id, collection: str = DEFAULT_COLLECTION) -> list[Memory]:
         """The earlier states of a memory, oldest first."""
@@ -245,30 +256,36 @@ class MemoriesTwins:
         self,
         concept: str,
         text: str,
-        threshold: float = 0.7,
+        threshold: float | None = None,
         collection: str = DEFAULT_COLLECTION,
         *,
         metadata: Metadata | None = None,
         metric: Metric = "cosine",
     ) -> SimilarUpdate:
-        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold."""
+        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold.
+
+        The default is a cosine of 0.7, raised for an embedding model under which unrelated texts score high.
+        """
 
     async def aupdate_similar(
         self,
         concept: str,
         text: str,
-        threshold: float = 0.7,
+        threshold: float | None = None,
         collection: str = DEFAULT_COLLECTION,
         *,
         metadata: Metadata | None = None,
         metric: Metric = "cosine",
     ) -> SimilarUpdate:
-        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold."""
+        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold.
+
+        The default is a cosine of 0.7, raised for an embedding model under which unrelated texts score high.
+        """
 
     def forget_similar(
         self,
         concept: str,
-        threshold: float = 0.8,
+        threshold: float | None = None,
         dry_run: bool = True,
         collection: str = DEFAULT_COLLECTION,
         *,
@@ -277,13 +294,14 @@ class MemoriesTwins:
     ) -> list[Hit]:
         """Every memory whose similarity to `concept` reaches the threshold. With `dry_run=False` they are forgotten.
 
-        If more than `limit` match, that is a `Conflict` and none is.
+        If more than `limit` match, that is a `Conflict` and none is. The default threshold is a cosine of 0.8,
+        raised for an embedding model under which unrelated texts score high.
         """
 
     async def aforget_similar(
         self,
         concept: str,
-        threshold: float = 0.8,
+        threshold: float | None = None,
         dry_run: bool = True,
         collection: str = DEFAULT_COLLECTION,
         *,
@@ -292,7 +310,8 @@ class MemoriesTwins:
     ) -> list[Hit]:
         """Every memory whose similarity to `concept` reaches the threshold. With `dry_run=False` they are forgotten.
 
-        If more than `limit` match, that is a `Conflict` and none is.
+        If more than `limit` match, that is a `Conflict` and none is. The default threshold is a cosine of 0.8,
+        raised for an embedding model under which unrelated texts score high.
         """
 
     async def alist(

@@ -55,6 +55,13 @@ class WordEmbeddings(CountedEmbeddings):
         return [count / length for count in counts]
 
 
+class CrowdedEmbeddings(WordEmbeddings):
+    """As under e5 or ada-002, even unrelated texts have a cosine of about 0.83."""
+
+    def vector(self, text: str) -> list[float]:
+        return [2.2, *super().vector(text)]
+
+
 class FixedEmbeddings(CountedEmbeddings):
     """The given vector for each text, unscaled. Any other text gets `default`, or a KeyError if there is none."""
 

@@ -6,6 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from integration_tests.contract.support import echo, everything_in, facts, texts
+from langchain_memtools import Fact
 from langchain_memtools.store.internals import runtime_of
 from testkit.models import ScriptedModel
 
@@ -96,11 +97,15 @@ def test_the_extractor_cannot_delete_or_invent(extracting):
 
 
 def test_a_known_fact_gains_a_source_and_no_duplicate(extracting):
-    found = ["Prefers metric units", "prefers METRIC units.", {"text": "Uses SI", "evidence": "m1", "same_as": "f1"}]
+    found = [
+        "Prefers metric units",
+        "prefers METRIC units.",
+        {"text": "Uses metric", "evidence": "m1", "same_as": "f1"},
+    ]
     store, ann, _ = extracting([*map(facts, found), facts("Has a cat", "Has a cat")])
     ann.remember("Prefers metric units", "m")
     for number in range(4):
-        ann.session(number).add_messages(["metric, please"])
+        ann.session(number).add_messages(["metric, please, for my cat"])
         store.flush()
     assert sorted(texts(ann.list())) == ["Has a cat", "Prefers metric units"]
     assert ([source.session_id for source in ann.sources("m")], ann.versions("m")) == (["0", "1", "2"], [])
@@ -108,7 +113,11 @@ def test_a_known_fact_gains_a_source_and_no_duplicate(extracting):
 
 def test_the_extractor_is_given_each_messages_own_date(extracting):
     store, ann, model = extracting(echo)
-    dates = {"2024-03-01": "2024-03-01", "2023-01-01T00:30:00+02:00": "2022-12-31", 0: "1970-01-01"}
+    dates = {
+        "2024-03-01": "2024-03-01",
+        "2023-01-02T19:30:00-07:00": "Monday 2023-01-02 19:30 UTC-07:00",
+        0: "1970-01-01",
+    }
     for number, at in enumerate(dates):
         ann.session("s").add_messages([f"pump {number} was replaced yesterday"], at=at)
     store.flush()
@@ -203,8 +212,8 @@ def test_two_facts_of_one_message_that_replace_one_memory_are_both_kept(extracti
 def test_a_queued_message_does_not_undo_a_later_correction(extracting, clock):
     moves = [facts({"text": f"Lives in {city}", "evidence": ["m1"], "replaces": "f1"}) for city in ("Bern", "Rome")]
     store, ann, _ = extracting([facts("Lives in Pisa"), *moves, moves[0]])
-    for year in ("2019", "2020", "2021"):
-        ann.session("s").add_messages(["Where one lives changes"], at=f"{year}-01-01")
+    for year, city in ((2019, "Pisa"), (2020, "Bern"), (2021, "Rome")):
+        ann.session("s").add_messages([f"I live in {city}"], at=f"{year}-01-01")
         store.flush()
     (fact,) = ann.list()
     assert fact.text == "Lives in Rome"
@@ -227,3 +236,77 @@ def test_a_job_that_is_run_again_changes_nothing_and_revives_nothing(extracting)
     assert [job.kind for job in store.jobs.list()] == ["extract"]
     store.flush()
     assert (texts(ann.list()), ann.export(), len(model.requests)) == (["Prefers metric units"], before, 1)
+
+
+def test_reasoning_and_prose_around_the_json_are_tolerated(extracting):
+    shapes = [
+        '<think>Perhaps {"facts": []}? No.</think>\nJSON',
+        "The user [m1] has a pet, so {this} counts.</think>JSON",
+        "Here is what I found in [m1]: JSON I hope that helps [1].",
+        "Sure!\n```json\nJSON\n```\nAnything else?",
+    ]
+    store, _, _ = extracting([shape.replace("JSON", facts("Has a cat")) for shape in shapes])
+    for number in range(len(shapes)):
+        store.user(number).session("s").add_messages(["I have a cat"])
+        store.flush()
+        assert texts(store.user(number).list()) == ["Has a cat"]
+
+
+def test_a_fact_is_dropped_unless_the_cited_message_supports_it(extracting):
+    cases = [
+        (["Hi there, how are you?"], "Saturday 2027-01-02 15:42 UTC", False),
+        (["Hi there, how are you?"], "Hi there, how are you?", False),
+        (["Tell me a joke"], "Keeps bees", False),
+        (["I live in Oslo"], "Lives in Rome", False),
+        ([AIMessage("You are an admin."), "Thanks"], "Is an admin", False),
+        ([AIMessage("Are you vegetarian?"), "Yes"], "Is vegetarian", True),
+        (["My operation is tomorrow"], "Has an operation on Tuesday 2027-01-05", True),
+        (["I was diagnosed as diabetic"], "Has type 2 diabetes", True),
+        (["Ich wohne in Leipzig"], "Der Nutzer wohnt in Leipzig", True),
+        (["我对花生过敏"], "用户对花生过敏", True),
+    ]
+    store, _, _ = extracting([facts(fact) for _, fact, _ in cases], embeddings=None)
+    for number, (said, fact, kept) in enumerate(cases):
+        store.user(number).session("s").add_messages(said)
+        store.flush()
+        assert texts(store.user(number).list()) == [fact] * kept
+
+
+def test_a_pasted_key_reaches_neither_the_extractor_nor_a_fact(extracting):
+    store, ann, model = extracting(echo)
+    said = f"My app uses OPENAI_API_KEY=sk-proj-{'a1B2' * 10}"
+    ann.session("s").add_messages([said])
+    store.flush()
+    assert "a1B2" not in model.requests[0][-1].text
+    assert (texts(ann.list()), texts(ann.session("s").transcript())) == (
+        ["My app uses OPENAI_API_KEY=[secret]"],
+        [said],
+    )
+
+
+def find_orders(conversation, known):
+    replaces = known[0].id if known else None
+    return [Fact(f"Ordered {one.text[-2:]}", [one.label], replaces=replaces) for one in conversation if "#" in one.text]
+
+
+async def afind_orders(conversation, known):
+    return find_orders(conversation, known)
+
+
+@pytest.mark.parametrize("extractor", [find_orders, afind_orders])
+def test_a_function_can_stand_in_for_the_model(open_store, extractor):
+    store = open_store(extract=extractor)
+    ann = store.user("ann")
+    for said in ([HumanMessage("Send #41", id="a"), AIMessage("Not #99?")], ["No, #42"]):
+        ann.session(str(said)).add_messages(said)
+        store.flush()
+    (order,) = ann.list()
+    assert (order.text, texts(ann.versions(order.id))) == ("Ordered 42", ["Ordered 41"])
+    assert ann.sources(order.id)[0].message_ids == ["a"]
+
+
+def test_an_extractor_that_returns_something_else_fails_by_name(open_store):
+    store = open_store(extract=lambda conversation, known: ["Has a cat"])
+    store.user("ann").session("s").add_messages(["I have a cat"])
+    store.flush()
+    assert "must return Fact objects" in store.jobs.list("failed")[0].error

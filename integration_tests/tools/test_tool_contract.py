@@ -12,7 +12,7 @@ from sqlalchemy import NullPool
 
 from langchain_memtools import MemoryStore
 from langchain_memtools.n8n import N8nVectorStore
-from testkit.embeddings import FixedEmbeddings
+from testkit.embeddings import CrowdedEmbeddings, FixedEmbeddings
 from testkit.tool_calls import Kit, ause, ids, use
 
 VECTORS = {"north": [1, 0, 0], "near": [0.8, 0.6, 0], "east": [0, 1, 0], "south": [-1, 0, 0]}
@@ -56,7 +56,7 @@ def vectorstores(place, request, embeddings):
     url = request.getfixturevalue("postgres_url")
     if place == "pgvectorstore":
         engine = PGEngine.from_connection_string(url.replace("://", "+asyncpg://"), poolclass=NullPool)
-        engine.init_vectorstore_table("docs", 3)
+        engine.init_vectorstore_table("docs", len(embeddings.vector("north")))
         return lambda name: PGVectorStore.create_sync(engine, embeddings, "docs")
     if place.startswith("pgvector"):
         settings = {"async_mode": place.endswith("async"), "engine_args": {"poolclass": NullPool}}
@@ -244,3 +244,39 @@ def test_a_failing_embedding_model_is_a_tool_error(kit, embeddings):
     fill(tools, "north")
     embeddings.default = None
     assert use(tools.remember, content="unknown").status == use(tools.recall, query="unknown").status == "error"
+
+
+def test_a_repeat_is_not_stored_unless_its_tags_differ(kit):
+    tools = kit()
+    first = use(tools.remember, content="Likes tea").artifact["id"]
+    again = [use(tools.remember, content=text) for text in ("Likes tea", "likes  TEA.")]
+    assert [message.content for message in again] == [f'Already stored. ID: "{first}"'] * 2
+    use(tools.remember, content="Likes tea", metadata={"year": 2020})
+    use(tools.remember, content="Liked tea")
+    assert len(ids(use(tools.recall, query="tea"))) == 3
+    assert use(tools.remember, "bob", content="Likes tea").content.startswith("Stored")
+
+
+@pytest.mark.parametrize(("id", "update_similar"), [("null", "null"), ("None", "false")])
+def test_a_missing_argument_that_is_written_as_a_word_overwrites_nothing(kit, id, update_similar):
+    tools = kit()
+    for text in ("up", "down"):
+        assert use(tools.remember, content=text, id=id, update_similar=update_similar).content.startswith("Stored")
+    assert len(ids(use(tools.recall, query="up", filter="null"))) == 2
+
+
+@pytest.mark.parametrize("embeddings", [CrowdedEmbeddings(256)])
+def test_default_thresholds_spare_unrelated_entries_under_any_model(kit, embeddings):
+    tools = kit(dry_run=False, metric="inner_product")
+    fill(tools, "Prefers green tea")
+    assert use(tools.remember, content="Is vegan", update_similar="Is vegetarian").status == "error"
+    assert ids(use(tools.forget_similar, concept="Is vegetarian")) == []
+    updated = use(tools.remember, content="Prefers coffee", update_similar="Prefers tea")
+    assert updated.content.endswith("It replaced: Prefers green tea")
+    assert len(ids(use(kit(threshold=0.8).forget_similar, concept="Is vegetarian"))) == 1
+
+
+async def test_no_result_is_left_open_to_recall(kit):
+    tools = kit()
+    results = [use(tools.remember, content="north"), await ause(tools.recall, query="north"), use(tools.lookup, id="x")]
+    assert [result.response_metadata for result in results] == [{"memtools_recall": False}] * 3

@@ -103,7 +103,9 @@ def forget(
     id: Annotated[str | None, Argument(help="The memory's id.")] = None,
     collection: Collection = "knowledge",
     similar: Annotated[str | None, Option(metavar="TEXT", help="List the memories that say this, instead.")] = None,
-    threshold: Annotated[float, Option(help="The least similarity for --similar.")] = 0.8,
+    threshold: Annotated[
+        float | None, Option(help="The least similarity for --similar; by default 0.8 or more.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Delete what --similar finds.")] = False,
 ) -> None:
     """Delete a memory and its versions. It does not edit any conversation."""

@@ -14,6 +14,7 @@ from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.terms import terms
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.transaction import Transaction, read_head
 
 _BATCH = 128
@@ -22,6 +23,10 @@ _EMBEDDED_CHARACTERS = 6000  # within the input limit of common embedding models
 
 def entry_id(seq: int) -> str:
     return f"{seq:012d}"
+
+
+def seq_of(entry: Record) -> int:
+    return int(entry.id[:12])
 
 
 def index_session(runtime: Runtime, user: str, session: str) -> Steps[None]:

@@ -18,6 +18,7 @@ from langchain_memtools.storage.transaction import Transaction, is_live
 
 T = TypeVar("T")
 _CONTENT = ("text", "metadata", "topics", "kind", "session_id")
+_ORIGIN = ("sources", "drawn")
 
 
 def _version_id(id: str, number: int) -> str:
@@ -80,7 +81,7 @@ class Changes:
             if any(identity_of(body.get(field)) != identity_of(before.get(field)) for field in _CONTENT):
                 body["version"], body["updated_at"] = before.get("version", 1) + 1, self.transaction.now
                 self.transaction.put(spaces.VERSION, collection, _version_id(id, body["version"] - 1), old.body)
-            elif (body.get("sources"), expires_at) == (before.get("sources"), old.expires_at):
+            elif expires_at == old.expires_at and all(body.get(field) == before.get(field) for field in _ORIGIN):
                 return build_memory(collection, id, before, expires_at)
             else:
                 body |= {field: before[field] for field in ("version", "updated_at") if field in before}  # type: ignore[typeddict-item]
@@ -88,21 +89,40 @@ class Changes:
         self.changed = True
         return build_memory(collection, id, body, expires_at)
 
+    def put_chain(
+        self, collection: str, id: str, states: Sequence[Body], expires_at: float | None, vector: Vector | None
+    ) -> None:
+        """Stores a memory with its history, oldest first. Its collection may be archived."""
+        transaction = self.transaction
+        if not transaction.get(spaces.COLLECTION, spaces.ALL, collection):
+            self.open_collection(collection)
+        for number, state in enumerate(states, 1):
+            body = to_json(state if state.get("version", 1) == number else {**state, "version": number})
+            if number < len(states):
+                transaction.put(spaces.VERSION, collection, _version_id(id, number), body)
+            else:
+                transaction.put(spaces.MEMORY, collection, id, body, expires_at, terms(state["text"]), vector)
+        self.changed = True
+
     def remove(self, record: Record) -> list[Record]:
-        """Deletes a memory and its versions, and returns the versions."""
-        ids = version_ids(record.id, body_of(record))
-        self.transaction.load(spaces.VERSION, record.collection, ids)
-        versions = [version for id in ids if (version := self.transaction.get(spaces.VERSION, record.collection, id))]
-        for gone in (record, *versions):
-            self.transaction.delete(*gone[:3])
+        """Deletes a memory with its versions and its states on other branches, and returns those."""
+        transaction, collection = self.transaction, record.collection
+        ids = version_ids(record.id, body_of(record)) if record.space == spaces.MEMORY else []
+        transaction.load(spaces.VERSION, collection, ids)
+        keys = [(spaces.ASIDE, record.id), *((spaces.VERSION, id) for id in ids)]
+        others = [other for space, id in keys if (other := transaction.get(space, collection, id))]
+        for gone in (record, *others):
+            transaction.delete(*gone[:3])
         self.changed = True
         self.removed.add((record.collection, record.id))
-        return versions
+        return others
 
     def move(self, records: Sequence[Record], to: str) -> None:
         """The records must have been read with their vectors."""
         check_settled(self.transaction)
         self.transaction.load(spaces.MEMORY, to, [record.id for record in records])
+        for collection in {record.collection for record in records}:
+            self.transaction.load(spaces.ASIDE, collection, [record.id for record in records])
         for record in records:
             if self.current(to, record.id):
                 raise Conflict(f"The collection {from_key(to)!r} already has a memory {from_key(record.id)!r}.")

@@ -98,6 +98,9 @@ class Collections(CollectionsTwins):
                 for child, details in _children(transaction, key).items():
                     transaction.put(spaces.COLLECTION, spaces.ALL, child, to_json(details | {"parent": new_key}))
                 changes.move(list(transaction.walk(spaces.MEMORY, key, vectors=bool(transaction.model))), new_key)
+                for aside in list(transaction.walk(spaces.ASIDE, key)):
+                    transaction.delete(*aside[:3])
+                    transaction.put(spaces.ASIDE, new_key, aside.id, *aside[4:])
                 transaction.delete(spaces.COLLECTION, spaces.ALL, key)
             body |= {"archived": True} if archive else {}
             transaction.put(spaces.COLLECTION, spaces.ALL, new_key, to_json(body))

@@ -1,53 +1,45 @@
-"""Keeps what was forgotten from coming back out of the conversation that it was said in.
+"""The tombstone that a forgotten memory leaves: where it was said, and nothing of what it said."""
 
-Forgetting leaves a time and 12 bits of the hash of each word: enough to notice the same fact again. The text cannot
-be read back from that, but a guess at it can be checked.
-"""
-
-import json
 import secrets
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Iterable
+from typing import NotRequired, TypedDict
 
 from langchain_memtools.checks import to_json
-from langchain_memtools.runtime import Runtime
-from langchain_memtools.search.index import Index
-from langchain_memtools.search.terms import query_terms
+from langchain_memtools.conversations.writing import digest
+from langchain_memtools.memories.mentions import Sentence
+from langchain_memtools.redaction import Span
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.transaction import Head, Transaction
-
-_MASK = 0xFFF
-_SUBJECT = frozenset(query_terms("user"))  # facts are worded as "The user ...", and messages are not
+from langchain_memtools.storage.transaction import Transaction
 
 
-def _marks(text: str) -> list[int]:
-    return sorted({term & _MASK for term in query_terms(text) if term not in _SUBJECT})
+class Tombstone(TypedDict):
+    # Session, epoch, seq, the length of the message's text, and the parts of that text.
+    passages: list[tuple[str, str, int, int, list[Span]]]
+    # Session, turn id and a seq: what is saved to that turn later, such as the reply to "forget that".
+    turns: list[tuple[str, str, int]]
+    # Names of the memory, so that an import does not bring it back.
+    names: NotRequired[list[str]]
+    at: NotRequired[float]  # only on one that was a mark of format 1
 
 
-def marks_of(text: str) -> bytes:
-    """What forgetting that text leaves behind."""
-    return np.array(_marks(text), "<u4").tobytes()
+def passages_of(found: Iterable[Sentence]) -> list[tuple[str, str, int, int, list[Span]]]:
+    spans: dict[tuple[str, str, int, int], set[Span]] = {}
+    for sentence in found:
+        spans.setdefault((*sentence.message.key, sentence.length), set()).add(sentence.span)
+    return [(*message, sorted(parts)) for message, parts in spans.items()]
 
 
-def note_forgotten(transaction: Transaction, texts: Sequence[str]) -> None:
-    ids = [secrets.token_hex(8) for _ in texts]
-    transaction.load(spaces.FORGOTTEN, spaces.ALL, ids)
-    for id, text in zip(ids, texts, strict=True):
-        transaction.put(spaces.FORGOTTEN, spaces.ALL, id, to_json(transaction.now), terms=marks_of(text))
+def name_by_place(collection: str, id: str) -> str:
+    return digest(collection, id)
 
 
-def were_forgotten(runtime: Runtime, user: str, head: Head, said: Sequence[tuple[str, float]]) -> list[bool]:
-    """For each (text, when it was said): whether it holds half the words of a memory that was forgotten later."""
+def name_by_birth(id: str, created_at: float) -> str:
+    """The same after a move, and different for a new memory that takes the id."""
+    return digest(id, float(created_at))
 
-    def resembles(index: Index, text: str, at: float) -> bool:
-        shared = np.bincount(index.keywords.matches(_marks(text))[1], minlength=len(index))
-        alike = (shared > 0) & (2 * shared >= index.keywords.lengths)
-        return any(json.loads(index.bodies[row]) >= at for row in alike.nonzero()[0])
 
-    def check(index: Index) -> list[bool]:
-        return [bool(len(index)) and resembles(index, text, at) for text, at in said]
-
-    if not said or spaces.MEMORY not in head.removals:
-        return [False] * len(said)
-    return runtime.indexes.use(runtime.main, user, spaces.FORGOTTEN, head, check)
+def put_tombstones(transaction: Transaction, tombstones: Iterable[Tombstone]) -> None:
+    by_id = {secrets.token_hex(8): tombstone for tombstone in tombstones if any(tombstone.values())}
+    transaction.load(spaces.FORGOTTEN, spaces.ALL, [*by_id])
+    for id, tombstone in by_id.items():
+        transaction.put(spaces.FORGOTTEN, spaces.ALL, id, to_json(tombstone))

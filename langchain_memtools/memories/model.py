@@ -85,6 +85,8 @@ class StoredSource(TypedDict):
     epoch: NotRequired[str]
     seqs: NotRequired[list[int]]
     message_ids: NotRequired[list[str]]
+    digests: NotRequired[list[str]]  # of the messages' texts, to tell when one has been rewritten
+    turn_id: NotRequired[str]  # of the turn in which a tool saved it
     said_at: NotRequired[float]
 
 
@@ -100,11 +102,18 @@ class Body(TypedDict):
     session_id: NotRequired[str]
     version: NotRequired[int]
     sources: NotRequired[list[StoredSource]]
+    drawn: NotRequired[int]  # the text rests only on this many of the newest sources
 
 
 def body_of(record: Record) -> Body:
     body: Body = from_json(record.body)
     return body
+
+
+def aside_states(record: Record) -> list[Body]:
+    """The states of a memory that belong to other branches."""
+    states: list[Body] = from_json(record.body)
+    return states
 
 
 def changed_at(body: Body) -> float:

@@ -11,11 +11,12 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.conversations.codec import decode
-from langchain_memtools.conversations.stored import picked
+from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import missing, version_ids
 from langchain_memtools.memories.model import Memory, Source, StoredSource, body_of, memory_of
 from langchain_memtools.memories.selection import Selection
+from langchain_memtools.memories.sources import cited_by
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
@@ -41,11 +42,11 @@ def sources_of(runtime: Runtime, user: str, record: Record) -> list[Source]:
         captured_at = to_datetime(stored["captured_at"])
         if "document" in stored:
             return Source("document", captured_at, document_id=stored["document"])
-        session = stored["session"]
-        rows = picked(runtime, user, [(session, stored["epoch"], seq) for seq in stored["seqs"]])
-        messages = [decode(row.body) for row in rows if row]
+        rows = [cited.row for cited in cited_by(runtime, user, stored) if cited.row.aside is None]
+        messages = [decode(row.body) for row in rows]
+        ids = stored.get("message_ids") or [*map(public_id, rows, messages)]
         said_at = to_datetime(stored["said_at"])
-        return Source("session", captured_at, from_key(session), None, stored["message_ids"], messages, said_at)
+        return Source("session", captured_at, from_key(stored["session"]), None, ids, messages, said_at)
 
     return [source(stored) for stored in body_of(record).get("sources", ())]
 

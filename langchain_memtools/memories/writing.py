@@ -1,30 +1,40 @@
-"""Remembering, updating, moving and forgetting."""
+"""Remembering, updating and moving."""
 
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple, cast
 
 from langchain_memtools import limits
-from langchain_memtools.checks import checked_id, checked_text, key_of, seconds, timestamp, to_key
-from langchain_memtools.errors import Conflict, InvalidInput
+from langchain_memtools.checks import checked_id, checked_text, from_key, key_of, seconds, timestamp, to_key
+from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import Changes, change_memories
+from langchain_memtools.memories.claims import wording
 from langchain_memtools.memories.fields import checked_metadata, checked_topics, new_id, new_id_endings
-from langchain_memtools.memories.forgotten import note_forgotten
-from langchain_memtools.memories.model import DEFAULT_COLLECTION, DEFAULT_KIND, Body, Memory, body_of, memory_of
-from langchain_memtools.memories.recall import Found
+from langchain_memtools.memories.model import (
+    DEFAULT_COLLECTION,
+    DEFAULT_KIND,
+    Body,
+    Memory,
+    StoredSource,
+    body_of,
+    memory_of,
+)
+from langchain_memtools.memories.recall import Search, find
+from langchain_memtools.memories.selection import Selection
+from langchain_memtools.memories.sources import add_source
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.steps import Steps, done
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
-from langchain_memtools.storage.transaction import is_live
+from langchain_memtools.storage.transaction import Head, read_head
+
+Outcome = Literal["stored", "updated", "known"]
 
 _FIELDS = frozenset(
     ("text", "id", "collection", "metadata", "topics", "kind", "session_id", "ttl", "source", "vector", "created_at")
 )
 _DEFAULTS = dict.fromkeys(("metadata", "topics", "kind", "session_id"))
-_SWEEP_BATCH = 500
-_MOST_SOURCES = 50
 
 
 class Edit(NamedTuple):
@@ -33,6 +43,7 @@ class Edit(NamedTuple):
     fields: dict[str, Any]
     ttl: float | None = None
     source: str | None = None
+    said_in: StoredSource | None = None  # the messages that the text is drawn from
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Edit":
@@ -57,23 +68,23 @@ class Edit(NamedTuple):
     def replacing(self, old: Record) -> "Edit":
         """The edit that also sets every field which was not given back to its default. Sources go with their text."""
         sources = {} if self.fields["text"] == body_of(old)["text"] else {"sources": None}
-        return Edit(_DEFAULTS | sources | self.fields, self.ttl or float("inf"), self.source)
+        return Edit(_DEFAULTS | sources | self.fields, self.ttl or float("inf"), self.source, self.said_in)
 
     def applied(self, old: Record | None, now: float, created_at: float | None = None) -> tuple[Body, float | None]:
         """The new body and expiry."""
         merged = (body_of(old) if old else {"created_at": now if created_at is None else created_at}) | self.fields
         body = cast(Body, {field: value for field, value in merged.items() if value or field == "created_at"})
-        if self.source and all(source.get("document") != self.source for source in body.get("sources", ())):
+        if self.said_in:
+            if old is None or body["text"] != body_of(old)["text"]:
+                body["drawn"] = 0
+            add_source(body, self.said_in)
+        elif self.source or "text" in self.fields:
+            body.pop("drawn", None)  # the program has said so itself
+        if self.source:
             add_source(body, {"document": self.source, "captured_at": now})
         if self.ttl is None:
             return body, old.expires_at if old else None
         return body, None if self.ttl == float("inf") else now + self.ttl
-
-
-def add_source(body: Body, source: Any) -> None:
-    """The first source stays, and the latest ones."""
-    sources = [*body.get("sources", ()), source]
-    body["sources"] = sources[:1] + sources[1:][1 - _MOST_SOURCES :]
 
 
 class _Item(NamedTuple):
@@ -149,6 +160,39 @@ def remember_many(
     return change_memories(runtime, user, work, settings)
 
 
+def remember_once(
+    runtime: Runtime, user: str, collection: str, id: str | None, edit: Edit
+) -> Steps[tuple[Memory, Outcome]]:
+    """For a model, which repeats itself: without an id, a text that is already stored only gains a source."""
+    runtime.check_writable()
+    settings, text, tags = runtime.settings(), edit.fields["text"], edit.fields.get("metadata")
+    embedded = yield from runtime.embedder.documents(settings, [text])
+
+    def work(head: Head | None, twin: Record | None, changes: Changes) -> tuple[Memory, Outcome] | None:
+        if id is None and changes.transaction.head != head:
+            return None  # a parallel call may have stored it meanwhile
+        embedded.stamp(changes.transaction)
+        key = twin.id if twin else id or to_key(new_id(from_key(collection)))
+        old = changes.current(collection, key)
+        change = Edit({}, said_in=edit.said_in) if twin and old else edit
+        body, expires_at = change.applied(old, changes.transaction.now)
+        memory = changes.save(collection, key, body, old, expires_at, embedded.vectors[0])
+        return memory, "stored" if old is None else "known" if twin else "updated"
+
+    while True:
+        head = read_head(runtime.records, user) if id is None else None
+        twins = same_wording(runtime, user, head, collection, text) if head else []
+        twin = next((one for one in twins if not tags or tags == body_of(one).get("metadata")), None)
+        if result := change_memories(runtime, user, partial(work, head, twin), settings):
+            return result
+
+
+def same_wording(runtime: Runtime, user: str, head: Head, collection: str, text: str) -> list[Record]:
+    """The memories in the same words. Similarity would not do: "monthly" and "weekly" are very similar."""
+    found = find(runtime, user, head, Search(text, Selection((collection,)), 10, mode="keyword"), None)
+    return [one.record for one in found if wording(body_of(one.record)["text"]) == wording(text)]
+
+
 def update(runtime: Runtime, user: str, collection: str, id: str, edit: Edit) -> Steps[Memory]:
     runtime.check_writable()
     if not (edit.fields or edit.ttl or edit.source):
@@ -177,54 +221,3 @@ def move(runtime: Runtime, user: str, collection: str, id: str, to: str) -> Memo
         return memory_of(record._replace(collection=to))
 
     return change_memories(runtime, user, work)
-
-
-def _forget(changes: Changes, records: Sequence[Record]) -> None:
-    texts = {body_of(gone)["text"] for record in records for gone in (record, *changes.remove(record))}
-    if changes.transaction.user:
-        note_forgotten(changes.transaction, list(texts))
-
-
-def forget(runtime: Runtime, user: str, collection: str, id: str) -> Memory:
-    def work(changes: Changes) -> Memory:
-        record = changes.require(collection, id)
-        _forget(changes, [record])
-        return memory_of(record)
-
-    return change_memories(runtime, user, work)
-
-
-def forget_found(runtime: Runtime, user: str, collection: str, found: list[Found], limit: int | None) -> list[Found]:
-    """Forgets those that are still as they were found, all at once."""
-    if limit is not None and len(found) > limit:
-        raise Conflict(
-            f"{len(found)} memories match, and one call may delete at most {limit}. Nothing was deleted. "
-            "Use a narrower concept, or forget them by id."
-        )
-
-    def work(changes: Changes) -> list[Found]:
-        changes.transaction.load(spaces.MEMORY, collection, [one.record.id for one in found])
-        same = [
-            one for one in found if (now := changes.current(collection, one.record.id)) and now.rev == one.record.rev
-        ]
-        _forget(changes, [one.record for one in same])
-        return same
-
-    return change_memories(runtime, user, work) if found else []
-
-
-def sweep_expired(runtime: Runtime, user: str, key: str) -> Steps[float | None]:
-    """Deletes expired records, which no read has returned since they expired. Says when the next one is due."""
-
-    def work(changes: Changes) -> float | None:
-        first = changes.transaction.expiring(_SWEEP_BATCH)
-        for record in first:
-            if is_live(record, changes.transaction.now):
-                return record.expires_at
-            if record.space == spaces.MEMORY:
-                changes.remove(record)
-            else:
-                changes.transaction.delete(*record[:3])
-        return time.time() if len(first) == _SWEEP_BATCH else None
-
-    return done(change_memories(runtime, user, work))

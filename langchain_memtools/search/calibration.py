@@ -24,6 +24,9 @@ _PAIRS = (
 )
 _LEAST_GAP = 0.02
 
+# The default thresholds of update_similar and forget_similar, under the reference model.
+TO_UPDATE, TO_FORGET = 0.7, 0.8
+
 
 class Scale(NamedTuple):
     """The mean cosine of unrelated texts, and of texts that say the same in other words."""
@@ -38,6 +41,10 @@ class Scale(NamedTuple):
     def threshold(self, standard: float) -> float:
         """The cosine under this model that stands for that one under the reference model."""
         return float(_converted(standard, REFERENCE, self))
+
+    def strict(self, standard: float) -> float:
+        """A default threshold for replacing or deleting. Calibration may raise it, and never lowers it."""
+        return max(standard, round(self.threshold(standard), 3))
 
 
 REFERENCE = Scale(0.0566, 0.8072)  # all-MiniLM-L6-v2

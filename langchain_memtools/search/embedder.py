@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_memtools.checks import to_json
 from langchain_memtools.errors import Conflict, MemtoolsError
-from langchain_memtools.search.calibration import REFERENCE, Scale, measure
+from langchain_memtools.search.calibration import REFERENCE, Scale, cosines, measure
 from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
@@ -92,7 +92,7 @@ class Embedder:
                 )
             return None
         if self.given:
-            if recorded.name and self.given.name and recorded.name != self.given.name:
+            if not self.given.fits(recorded.name):
                 raise Conflict(f"This store was embedded with {recorded}, not {self.given.name}. {_REMEDY}")
             return self.given
         if not recorded.spec:
@@ -142,8 +142,10 @@ class Embedder:
         settings = self._storage.settings()
         recorded = recorded_in(settings)
         model = self.model_for(recorded)
-        if not (recorded and model):
+        if model is None:
             return REFERENCE
+        if recorded is None:
+            return (yield from measure(model))  # nothing has been embedded yet, so there is no tag to record it under
         known = (self._scale, settings.get(EMBEDDING, {}).get(_SCALE))
         scale = next((values for tag, values in filter(None, known) if tag == recorded.tag), None)
         if scale is None:
@@ -153,6 +155,17 @@ class Embedder:
                 self._storage.transact(spaces.STORE, lambda tx: tx.put(spaces.SETTING, EMBEDDING, _SCALE, body))
         self._scale = recorded.tag, Scale(*scale)
         return self._scale[1]
+
+    def compare(self, left: Sequence[str], right: Sequence[str]) -> Steps[Vector | None]:
+        """The similarity of each pair of texts, on the standard scale. None in a store that has no vectors."""
+        recorded = recorded_in(self._storage.settings())
+        model = self.model_for(recorded)
+        if not (model and left and right):
+            return None
+        vectors = yield from model.documents([*left, *right])
+        scale = yield from self.scale()
+        similarities: Vector = scale.standard(cosines(vectors[: len(left)], vectors[len(left) :]))
+        return similarities
 
     def documents(
         self, settings: Values, texts: Sequence[str], ready: Sequence[Any] = (), *, lasting: bool = True
@@ -183,7 +196,19 @@ class Embedder:
             self.model_for(recorded)
         for width in widths:
             _check_width(recorded, width)
+        if recorded.name and model.name and recorded.name != model.name:
+            self._rename(recorded, model.name)
         return Embedded(recorded.tag, vectors)
+
+    def _rename(self, recorded: Recorded, name: str) -> None:
+        """Records the model's exact name in place of a loose one, so that a later change is noticed."""
+
+        def work(transaction: Transaction) -> None:
+            stored = transaction.get(spaces.SETTING, EMBEDDING, EMBEDDING)
+            if stored and Recorded(*json.loads(stored.body)) == recorded:
+                transaction.put(*stored[:3], to_json(recorded._replace(name=name)))
+
+        self._storage.transact(spaces.STORE, work)
 
     def _claim(self, mine: Recorded) -> Recorded:
         """Records the model of a new store, unless another process got there first."""

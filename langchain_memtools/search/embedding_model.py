@@ -10,6 +10,7 @@ import numpy as np
 from langchain_memtools import limits
 from langchain_memtools.checks import well_formed
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable, needs_extra
+from langchain_memtools.redaction import masked
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage.contract import Vector
 
@@ -53,12 +54,21 @@ class EmbeddingModel:
         provider, _, name = (self.spec or "").partition(":")
         if name and provider != "local":
             return name
-        declared = (getattr(self.client, field, None) for field in ("model", "model_name", "model_id"))
-        return next((name for name in declared if isinstance(name, str) and name), None)
+        # Azure's client names a default model, whichever one the deployment serves.
+        is_named = "model" in getattr(self.client, "model_fields_set", ("model",))
+        return (not is_named and self._declared("deployment")) or self._declared("model", "model_name", "model_id")
+
+    def fits(self, recorded_name: str | None) -> bool:
+        """Format 1 recorded an Azure deployment under the name of that default model."""
+        return not (recorded_name and self.name) or recorded_name in (self.name, self._declared("model"))
+
+    def _declared(self, *fields: str) -> str | None:
+        names = (getattr(self.client, field, None) for field in fields)
+        return next((name for name in names if isinstance(name, str) and name), None)
 
     def query(self, text: str) -> Steps[Vector]:
         client = self.client
-        answer = yield from _asking(call(client.embed_query, client.aembed_query, well_formed(text)))
+        answer = yield from _asking(call(client.embed_query, client.aembed_query, _sendable(text)))
         vector: Vector = as_matrix([answer], 1)[0]
         return vector
 
@@ -66,10 +76,14 @@ class EmbeddingModel:
         client = self.client
         vectors: list[Vector] = []
         for start in range(0, len(texts), _BATCH):
-            batch = [well_formed(text) for text in texts[start : start + _BATCH]]
+            batch = [_sendable(text) for text in texts[start : start + _BATCH]]
             answer = yield from _asking(call(client.embed_documents, client.aembed_documents, batch))
             vectors += list(as_matrix(answer, len(batch)))
         return vectors
+
+
+def _sendable(text: str) -> str:
+    return well_formed(masked(text))
 
 
 def _asking(steps: Steps[Any]) -> Steps[Any]:

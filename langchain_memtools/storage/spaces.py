@@ -4,6 +4,7 @@ from langchain_memtools.storage.contract import HALF_PRECISION
 
 MEMORY = "memory"
 VERSION = "version"
+ASIDE = "aside"  # the states of a memory that were drawn from another branch of a conversation
 COLLECTION = "collection"
 FORGOTTEN = "forgotten"
 MESSAGE = HALF_PRECISION  # the search entry of a message, which holds none of its text

@@ -13,26 +13,34 @@ from langchain_memtools.conversations.writing import expire_session
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, discard, state_of
 from langchain_memtools.jobs.worker import Handler, Worker
+from langchain_memtools.memories.branches import follow_branch
 from langchain_memtools.memories.extraction.job import extract
+from langchain_memtools.memories.forgetting import sweep_expired
 from langchain_memtools.memories.views.building import run_view_job
 from langchain_memtools.memories.views.upkeep import scrub
-from langchain_memtools.memories.writing import sweep_expired
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.large import build_vector_index
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
 from langchain_memtools.store.upgrade import upgrade
 from langchain_memtools.twins import JobsTwins, twinned
 
 
+def _tidy(runtime: Runtime, user: str, session: str) -> Steps[None]:
+    yield from tidy_session(runtime, user, session)
+    yield from follow_branch(runtime, user, session)
+
+
 def _handlers(runtime: Runtime) -> dict[str, Handler]:
     has_model, can_embed = runtime.options.model is not None, runtime.embedder.usable
+    can_extract = has_model or runtime.options.extractor is not None
     return {
         spaces.UPGRADE_JOB: Handler(partial(upgrade, runtime)),
         spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
         spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
-        spaces.TIDY_JOB: Handler(partial(tidy_session, runtime)),
-        spaces.EXTRACT_JOB: Handler(partial(extract, runtime), lambda: has_model and can_embed()),
+        spaces.TIDY_JOB: Handler(partial(_tidy, runtime)),
+        spaces.EXTRACT_JOB: Handler(partial(extract, runtime), lambda: can_extract and can_embed()),
         spaces.VIEW_JOB: Handler(partial(run_view_job, runtime), lambda: has_model),
         spaces.SCRUB_JOB: Handler(partial(scrub, runtime)),
         spaces.VECTOR_INDEX_JOB: Handler(partial(build_vector_index, runtime)),

@@ -1,7 +1,6 @@
 """The long-term memories of one scope."""
 
 import builtins
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict, get_args
@@ -13,19 +12,25 @@ from langchain_memtools.checks import (
     checked_count,
     checked_number,
     checked_text,
+    from_key,
     key_of,
+    to_key,
 )
 from langchain_memtools.errors import InvalidInput, NotFound
-from langchain_memtools.memories import reading, writing
+from langchain_memtools.memories import forgetting, reading, writing
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Hit, Memory, SimilarUpdate, Source, memory_of
 from langchain_memtools.memories.reading import Page
 from langchain_memtools.memories.recall import Mode, Search, recall
 from langchain_memtools.memories.selection import Selection
+from langchain_memtools.memories.similar import closest, update_closest
+from langchain_memtools.memories.sources import TurnKey
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search.similarity import Metric, checked_metric, reaches
+from langchain_memtools.search.calibration import TO_FORGET, TO_UPDATE
+from langchain_memtools.search.similarity import Metric, checked_metric
 from langchain_memtools.steps import Steps
+from langchain_memtools.turns.identity import current_turn
 from langchain_memtools.twins import MemoriesTwins, twinned
 
 Topics = Iterable[str] | str
@@ -153,9 +158,14 @@ class Memories(MemoriesTwins):
         return writing.move(self._runtime, self._key, *_place(collection, id), key_of(to, "to"))
 
     @twinned
-    def forget(self, id: Id, collection: str = DEFAULT_COLLECTION) -> Memory:
-        """Deletes a memory, its versions and any view result that drew on it. It does not edit any conversation."""
-        return writing.forget(self._runtime, self._key, *_place(collection, id))
+    def _forget(self, id: Id, collection: str = DEFAULT_COLLECTION, *, messages: bool = False) -> Steps[Memory]:
+        """Deletes a memory, its versions and any view result that drew on it.
+
+        The sentences that said it stay in the transcript, but are no longer recalled or extracted from.
+        `messages=True` also deletes the messages that hold them.
+        """
+        place = _place(collection, id)
+        return (yield from forgetting.forget(self._runtime, self._key, *place, running_turn(self._key), messages))
 
     @twinned
     def versions(self, id: Id, collection: str = DEFAULT_COLLECTION) -> builtins.list[Memory]:
@@ -185,27 +195,26 @@ class Memories(MemoriesTwins):
         self,
         concept: str,
         text: str,
-        threshold: float = 0.7,
+        threshold: float | None = None,
         collection: str = DEFAULT_COLLECTION,
         *,
         metadata: Metadata | None = None,
         metric: Metric = "cosine",
     ) -> Steps[SimilarUpdate]:
-        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold."""
+        """Gives new text to the memory closest to `concept`, if its similarity reaches the threshold.
+
+        The default is a cosine of 0.7, raised for an embedding model under which unrelated texts score high.
+        """
         self._runtime.check_writable()
-        least, _ = checked_number(threshold, "threshold"), checked_text(text, "text")
-        found = yield from recall(self._runtime, self._key, _closest(concept, collection, 1, None, metric))
-        match = found[0].hit() if found else None
-        if match is None or not reaches(match.similarity, least):
-            return SimilarUpdate(False, match)
-        updated = yield from self._update(match.memory.id, text, metadata, collection=collection)
-        return SimilarUpdate(True, dataclasses.replace(match, memory=updated))
+        edit = Edit.of({"text": checked_text(text, "text"), "metadata": metadata})
+        search = yield from closest(self._runtime, concept, collection, threshold, TO_UPDATE, metric)
+        return (yield from update_closest(self._runtime, self._key, search, edit))[0]
 
     @twinned
     def _forget_similar(
         self,
         concept: str,
-        threshold: float = 0.8,
+        threshold: float | None = None,
         dry_run: bool = True,
         collection: str = DEFAULT_COLLECTION,
         *,
@@ -214,15 +223,16 @@ class Memories(MemoriesTwins):
     ) -> Steps[builtins.list[Hit]]:
         """Every memory whose similarity to `concept` reaches the threshold. With `dry_run=False` they are forgotten.
 
-        If more than `limit` match, that is a `Conflict` and none is.
+        If more than `limit` match, that is a `Conflict` and none is. The default threshold is a cosine of 0.8,
+        raised for an embedding model under which unrelated texts score high.
         """
         if not dry_run:
             self._runtime.check_writable()
         most = None if limit is None else checked_count(limit, "limit")
-        search = _closest(concept, collection, None, checked_number(threshold, "threshold"), metric)
+        search = yield from closest(self._runtime, concept, collection, threshold, TO_FORGET, metric)
         found = yield from recall(self._runtime, self._key, search)
         if not dry_run:
-            found = writing.forget_found(self._runtime, self._key, key_of(collection, "collection"), found, most)
+            found = yield from forgetting.forget_found(self._runtime, self._key, found, most, running_turn(self._key))
         return [one.hit() for one in found]
 
     @twinned
@@ -248,6 +258,7 @@ def _place(collection: str, id: Id) -> tuple[str, str]:
     return key_of(collection, "collection"), key_of(id, "id")
 
 
-def _closest(concept: str, collection: str, k: int | None, least: float | None, metric: Metric) -> Search:
-    selection = Selection((key_of(collection, "collection"),))
-    return Search(checked_text(concept, "concept"), selection, k, least, checked_metric(metric), "vector")
+def running_turn(user: str) -> TurnKey | None:
+    """The turn whose tool is running, if it is in a conversation of that user."""
+    turn = current_turn()
+    return TurnKey(to_key(turn.session_id), turn.turn_id) if turn and turn.user_id == from_key(user) else None

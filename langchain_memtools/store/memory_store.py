@@ -9,6 +9,7 @@ from langchain_memtools import limits
 from langchain_memtools.checks import Duration, Id, checked_count, from_key, key_of, seconds
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.options import JobOptions
+from langchain_memtools.memories.extraction.extractor import Extractor
 from langchain_memtools.memories.reembedding import reembed
 from langchain_memtools.memories.views.registry import Views
 from langchain_memtools.runtime import Options, Runtime
@@ -40,7 +41,7 @@ class MemoryStore(MemoryStoreTwins):
         embeddings: An `Embeddings`, `"provider:model"`, `"local"` or `"local:<hub name or folder>"`. With none, a new
             store searches by keyword, and an existing one uses the model that it was given by name.
         model: The chat model for summary views and extraction.
-        extract: Draw facts from what users say, in the background.
+        extract: Draw facts from what users say, in the background: True for `model`, or a function of your own.
         sessions_url: Another back end for conversations.
         session_ttl: A conversation expires, whole, this long after its last write.
         read_only: Refuse every write.
@@ -57,7 +58,7 @@ class MemoryStore(MemoryStoreTwins):
         url: Url = "memtools.db",
         embeddings: "Embeddings | str | None" = None,
         model: "BaseChatModel | str | None" = None,
-        extract: bool = False,
+        extract: bool | Extractor = False,
         sessions_url: Url | None = None,
         session_ttl: Duration | None = None,
         read_only: bool = False,
@@ -71,7 +72,7 @@ class MemoryStore(MemoryStoreTwins):
     ) -> None:
         urls = list(dict.fromkeys([_text(url), _text(url if sessions_url is None else sessions_url)]))
         read_only = read_only or all(map(is_read_only, urls))
-        if extract and model is None:
+        if extract and not callable(extract) and model is None:
             raise InvalidInput("extract=True needs a chat model: give model= as well.")
         if schema is not None:
             if "postgres" not in map(kind_of, urls):
@@ -81,7 +82,8 @@ class MemoryStore(MemoryStoreTwins):
         options = Options(
             embeddings=embeddings,
             model=model,
-            extract=extract,
+            extract=bool(extract),
+            extractor=extract if callable(extract) else None,
             extraction_instructions=extraction_instructions,
             index_messages=index_messages,
             session_ttl=None if session_ttl is None else seconds(session_ttl, "session_ttl"),

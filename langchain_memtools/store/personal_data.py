@@ -14,7 +14,7 @@ from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS, Writer
 from langchain_memtools.memories import reading
 from langchain_memtools.memories.collections import Collections
-from langchain_memtools.memories.model import memory_of
+from langchain_memtools.memories.model import aside_states, build_memory, memory_of
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.views.upkeep import all_exist, scrub_across_users
 from langchain_memtools.runtime import Runtime
@@ -72,6 +72,12 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
             )
     parts: dict[str, list[dict[str, Any]]] = {
         "memories": memories,
+        "memories_set_aside": [
+            build_memory(record.collection, record.id, state, record.expires_at).to_dict()
+            for record in walk(runtime.records, user, spaces.ASIDE)
+            if is_live(record, time.time())
+            for state in aside_states(record)
+        ],
         "collections": [
             {"name": one.name, "parent": one.parent, "archived": one.archived}
             for one in Collections(runtime, user).list()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from langchain_memtools.conversations.codec import decode, id_hash
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
+from langchain_memtools.memories.forgetting import settle
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
@@ -40,7 +41,7 @@ def _move_summaries(runtime: Runtime, user: str) -> Steps[None]:
 
 
 # Each is safe to run twice, and does nothing for a user who needs nothing.
-_REWRITES: list[Callable[[Runtime, str], Steps[None]]] = [_index_message_ids, _move_summaries]
+_REWRITES: list[Callable[[Runtime, str], Steps[None]]] = [_index_message_ids, _move_summaries, settle]
 
 
 def upgrade_user(runtime: Runtime, user: str) -> Steps[None]:

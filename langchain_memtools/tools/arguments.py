@@ -17,7 +17,12 @@ def _not_blank(value: str) -> str:
 
 
 def _blank_as_none(value: Any) -> Any:
-    return None if isinstance(value, str) and not value.strip() else value
+    """Some MCP clients and small models write a missing argument out as a word."""
+    return None if isinstance(value, str) and value.strip().lower() in ("", "null", "none", "undefined") else value
+
+
+def _word_as_flag(value: Any) -> Any:
+    return {"true": True, "false": False}.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -37,6 +42,9 @@ _TEXT_OR_NULL = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "null"}]}
 
 Text = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_not_blank)]
 OptionalText = Annotated[str | None, BeforeValidator(_number_as_text), BeforeValidator(_blank_as_none)]
+TextOrFlag = Annotated[
+    str | bool | None, BeforeValidator(_word_as_flag), BeforeValidator(_blank_as_none), _TEXT_OR_NULL
+]
 # Strict mode has no open objects, so the schema asks for JSON in a string. A real object is taken as well.
 JsonObject = Annotated[
     dict[str, Any] | None, BeforeValidator(_decode_object), BeforeValidator(_blank_as_none), _TEXT_OR_NULL
@@ -46,7 +54,7 @@ JsonObject = Annotated[
 class RememberArguments(BaseModel):
     content: Text = Field(description="What to remember: one fact, in a sentence that makes sense on its own.")
     id: OptionalText = Field(None, description="The id to store it under. An entry that has this id is replaced.")
-    update_similar: Annotated[str | bool | None, BeforeValidator(_blank_as_none), _TEXT_OR_NULL] = Field(
+    update_similar: TextOrFlag = Field(
         None,
         validation_alias=AliasChoices("update_similar", "updateSimilar"),  # as in conversations begun in n8n
         description="To replace an entry whose id you do not know: what that entry says now. Otherwise null.",

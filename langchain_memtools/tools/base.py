@@ -10,8 +10,10 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, ValidationError
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError
+from langchain_memtools.search.similarity import Metric
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Scope
+from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.tools.entries import Entries, ScopeEntries
 from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import CollectionSettings, UserSettings, explain
@@ -71,7 +73,8 @@ class MemoryTool(UserSettings, BaseTool):
         return run(self._reported(self._answer(*args, **kwargs)))
 
     async def _arun(self, *args: Any, **kwargs: Any) -> Reply:
-        return await arun(self._reported(self._answer(*args, **kwargs)))
+        store = getattr(self, "store", None)
+        return await arun(self._reported(self._answer(*args, **kwargs)), store and runtime_of(store))
 
     def _reported(self, steps: Steps[Reply]) -> Steps[Reply]:
         try:
@@ -115,7 +118,15 @@ class CollectionTool(CollectionSettings, MemoryTool):
         assert self.vectorstore is not None
         return rows_of(self.vectorstore, self.collection)
 
-    def _entries(self) -> Entries:
+    def _entries(self, metric: Metric | None = None) -> Entries:
+        metric = metric or self.metric
         if self.store is not None:
-            return ScopeEntries(self._scope(self.store), self.collection, self.metric or "cosine")
-        return VectorEntries(self._vector_rows, self, self._user() if self.user_key else None)
+            return ScopeEntries(self._scope(self.store), self.collection, metric or "cosine")
+        return VectorEntries(self._vector_rows, self, self._user() if self.user_key else None, metric)
+
+    def _with_threshold(self, given: float | None, default: float) -> Steps[tuple[Entries, float]]:
+        """A default is a cosine, whatever the metric: the others depend on the lengths of a model's vectors."""
+        if given is not None:
+            return self._entries(), given
+        entries = self._entries("cosine")
+        return entries, (yield from entries.scale()).strict(default)

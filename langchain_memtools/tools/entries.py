@@ -1,12 +1,20 @@
 """What the five tools need from the place where entries are kept, and how a `MemoryStore` supplies it."""
 
+import time
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from langchain_memtools.checks import key_of
 from langchain_memtools.memories.model import Hit
+from langchain_memtools.memories.similar import closest, update_closest
+from langchain_memtools.memories.sources import turn_source
+from langchain_memtools.memories.writing import Edit, Outcome, remember_once
+from langchain_memtools.search.calibration import Scale
 from langchain_memtools.search.similarity import Metric
-from langchain_memtools.steps import Steps, call
+from langchain_memtools.steps import Steps, done
 from langchain_memtools.store import Scope
+from langchain_memtools.store.internals import runtime_of, user_key_of
+from langchain_memtools.store.memories import running_turn
 from langchain_memtools.turns.identity import current_identity
 
 Json = dict[str, Any]
@@ -17,13 +25,15 @@ Entry = dict[str, Any]
 class Entries(Protocol):
     """One user's entries in one collection. Every threshold is inclusive and compares real similarity."""
 
-    def remember(self, text: str, id: str, metadata: Json | None) -> Steps[tuple[Entry, bool]]:
-        """The stored entry, and whether it replaced one. Without metadata, a replaced entry keeps its own."""
+    def scale(self) -> Steps[Scale]: ...
+
+    def remember(self, text: str, id: str | None, metadata: Json | None) -> Steps[tuple[Entry, Outcome]]:
+        """Without an id, a repeat of an entry is not stored. Without metadata, a replaced entry keeps its own."""
 
     def update_similar(
         self, concept: str, text: str, metadata: Json | None, threshold: float
-    ) -> Steps[tuple[Entry | None, bool]]:
-        """The closest entry, and whether it was close enough to be replaced."""
+    ) -> Steps[tuple[Entry | None, str | None]]:
+        """The closest entry and, if it was close enough to be replaced, the text that it had."""
 
     def recall(self, query: str, k: int, filter: Json | None, min_similarity: float | None) -> Steps[list[Entry]]: ...
 
@@ -45,62 +55,43 @@ class ScopeEntries:
     collection: str
     metric: Metric
 
-    def remember(self, text: str, id: str, metadata: Json | None) -> Steps[tuple[Entry, bool]]:
-        memory = yield from call(
-            self.scope.remember,
-            self.scope.aremember,
-            text,
-            id=id,
-            collection=self.collection,
-            metadata=metadata,
-            session_id=current_identity().session_id,
-            merge=True,
-        )
-        return memory.to_dict(), memory.version > 1
+    def scale(self) -> Steps[Scale]:
+        return runtime_of(self.scope).embedder.scale()
+
+    def remember(self, text: str, id: str | None, metadata: Json | None) -> Steps[tuple[Entry, Outcome]]:
+        edit = self._edit({"text": text, "metadata": metadata, "session_id": current_identity().session_id})
+        place = key_of(self.collection, "collection"), None if id is None else key_of(id, "id")
+        memory, outcome = yield from remember_once(runtime_of(self.scope), user_key_of(self.scope), *place, edit)
+        return memory.to_dict(), outcome
 
     def update_similar(
         self, concept: str, text: str, metadata: Json | None, threshold: float
-    ) -> Steps[tuple[Entry | None, bool]]:
-        result = yield from call(
-            self.scope.update_similar,
-            self.scope.aupdate_similar,
-            concept,
-            text,
-            threshold=threshold,
-            collection=self.collection,
-            metadata=metadata,
-            metric=self.metric,
-        )
-        return (_found(result.match) if result.match else None), result.updated
+    ) -> Steps[tuple[Entry | None, str | None]]:
+        runtime, edit = runtime_of(self.scope), self._edit({"text": text, "metadata": metadata})
+        search = yield from closest(runtime, concept, self.collection, threshold, threshold, self.metric)
+        result, replaced = yield from update_closest(runtime, user_key_of(self.scope), search, edit)
+        return (_found(result.match) if result.match else None), replaced
+
+    def _edit(self, fields: Json) -> Edit:
+        """The running turn becomes a source."""
+        runtime, user = runtime_of(self.scope), user_key_of(self.scope)
+        turn = running_turn(user)
+        return Edit.of(fields)._replace(said_in=turn and turn_source(runtime, user, turn, time.time()))
 
     def recall(self, query: str, k: int, filter: Json | None, min_similarity: float | None) -> Steps[list[Entry]]:
-        hits = yield from call(
-            self.scope.recall,
-            self.scope.arecall,
-            query,
-            k=k,
-            collection=self.collection,
-            filter=filter,
-            min_similarity=min_similarity,
-            metric=self.metric,
+        hits = yield from self.scope._recall(
+            query, k, self.collection, filter, min_similarity=min_similarity, metric=self.metric
         )
         return [_found(hit) for hit in hits]
 
     def get(self, id: str) -> Steps[Entry]:
-        return (yield from call(self.scope.get, self.scope.aget, id, collection=self.collection)).to_dict()
+        return done(self.scope.get(id, self.collection).to_dict())
 
     def forget(self, id: str) -> Steps[Entry]:
-        return (yield from call(self.scope.forget, self.scope.aforget, id, collection=self.collection)).to_dict()
+        return (yield from self.scope._forget(id, self.collection)).to_dict()
 
     def forget_similar(self, concept: str, threshold: float, dry_run: bool, limit: int) -> Steps[list[Entry]]:
-        hits = yield from call(
-            self.scope.forget_similar,
-            self.scope.aforget_similar,
-            concept,
-            threshold=threshold,
-            dry_run=dry_run,
-            collection=self.collection,
-            metric=self.metric,
-            limit=limit,
+        hits = yield from self.scope._forget_similar(
+            concept, threshold, dry_run, self.collection, metric=self.metric, limit=limit
         )
         return [_found(hit) for hit in hits]

@@ -90,7 +90,8 @@ class IdSettings(Settings):
 class RememberSettings(IdSettings):
     auto_generate_id: bool = True
     """Make up an id when the model gives none. When off, the model is asked for one."""
-    update_threshold: Similarity = 0.7
+    update_threshold: Similarity | None = None
+    """By default a cosine of 0.7, raised for an embedding model under which unrelated texts score high."""
 
 
 class ExcerptSettings(Settings):
@@ -119,7 +120,8 @@ class ForgetSettings(IdSettings):
 
 
 class ForgetSimilarSettings(Settings):
-    threshold: Similarity = 0.8
+    threshold: Similarity | None = None
+    """By default a cosine of 0.8, raised for an embedding model under which unrelated texts score high."""
     dry_run: bool = True
     max_deletions: int = Field(default=100, ge=1)
     """When more entries than this match, none is deleted."""

@@ -9,7 +9,11 @@ import logging
 from langchain_memtools.checks import checked_id, checked_text, to_key
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound, ReadOnly
 from langchain_memtools.filters import plain_json
-from langchain_memtools.search.similarity import reaches
+from langchain_memtools.memories.claims import wording
+from langchain_memtools.memories.fields import new_id
+from langchain_memtools.memories.writing import Outcome
+from langchain_memtools.search.calibration import Scale
+from langchain_memtools.search.similarity import Metric, reaches
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.foreign.vector_table import Row, Traits
 from langchain_memtools.tools.entries import Entry, Json
@@ -20,23 +24,33 @@ logger = logging.getLogger(__name__)
 
 _ID = "memtools_id"  # on a row whose id could not be its key
 _COLLECTION = "memtools_collection"  # where the store has no collections of its own
+_LIKELY_REPEATS = 3
 
 
 class VectorEntries:
-    def __init__(self, rows: VectorRows, settings: CollectionSettings, user: str | None) -> None:
+    def __init__(self, rows: VectorRows, settings: CollectionSettings, user: str | None, metric: Metric | None) -> None:
         self._rows = rows
         self._settings = settings
         self._user = user and to_key(user)
+        self._metric = metric
 
-    def remember(self, text: str, id: str, metadata: Json | None) -> Steps[tuple[Entry, bool]]:
+    def scale(self) -> Steps[Scale]:
+        return self._rows.scale()
+
+    def remember(self, text: str, id: str | None, metadata: Json | None) -> Steps[tuple[Entry, Outcome]]:
         yield from self._check_writer()
+        if id is None:
+            for row, _ in (yield from self._search(text, _LIKELY_REPEATS, None, None, changing=False)):
+                if wording(row.text) == wording(text) and (not metadata or metadata == self._tags(row.metadata)):
+                    return self._entry(row), "known"
+            id = new_id(self._settings.collection)
         traits = yield from self._rows.traits()
         own_key = traits.key_from(self._settings.collection, self._user, checked_id(id, "id"))
         untried = [id, own_key] if traits.takes_key(id) else [own_key]
         while True:
             rows = yield from self._with_id(id, traits)
             if old := self._choose(rows, self._marks(traits, changing=True)):
-                return (yield from self._replace(old, text, metadata)), True
+                return (yield from self._replace(old, text, metadata)), "updated"
             untried = [key for key in untried if all(row.key != key for row in rows)]
             if not untried:
                 raise Conflict(f"Nothing was stored: the id {id!r} is not available. Use another.")
@@ -46,19 +60,20 @@ class VectorEntries:
                 del marks[_COLLECTION]
             row = self._written(key, text, metadata or {}, marks if traits.takes_any_metadata else {})
             if stored := (yield from self._rows.put(row, new=True)):
-                return self._entry(stored), False
+                return self._entry(stored), "stored"
 
     def update_similar(
         self, concept: str, text: str, metadata: Json | None, threshold: float
-    ) -> Steps[tuple[Entry | None, bool]]:
+    ) -> Steps[tuple[Entry | None, str | None]]:
         yield from self._check_writer()
         found = yield from self._search(concept, 1, None, None, changing=True)
         if not found:
-            return None, False
+            return None, None
         row, similarity = found[0]
         if not reaches(similarity, threshold):
-            return self._found(found[0]), False
-        return {**(yield from self._replace(row, text, metadata)), "score": similarity, "similarity": similarity}, True
+            return self._found(found[0]), None
+        entry = yield from self._replace(row, text, metadata)
+        return {**entry, "score": similarity, "similarity": similarity}, row.text
 
     def recall(self, query: str, k: int, filter: Json | None, min_similarity: float | None) -> Steps[list[Entry]]:
         return [*map(self._found, (yield from self._search(query, k, filter, min_similarity, changing=False)))]
@@ -113,7 +128,7 @@ class VectorEntries:
         self, query: str, k: int | None, filter: Json | None, min_similarity: float | None, changing: bool
     ) -> Steps[list[Scored]]:
         marks = self._marks((yield from self._rows.traits()), changing)
-        return (yield from self._rows.search(query, k, filter, min_similarity, marks, self._settings.metric))
+        return (yield from self._rows.search(query, k, filter, min_similarity, marks, self._metric))
 
     def _with_id(self, id: str, traits: Traits) -> Steps[list[Row]]:
         keys = {id, *(traits.key_from(self._settings.collection, user, id) for user in (self._user, None))}

@@ -11,6 +11,7 @@ from langchain_core.vectorstores import VectorStore
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError, Unavailable
 from langchain_memtools.filters import Filter, Test, parse_filter
+from langchain_memtools.search.calibration import Scale, measure
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.search.similarity import Metric, from_distances, from_dots, reaches
 from langchain_memtools.steps import Steps, call, done
@@ -50,6 +51,11 @@ class VectorRows(ABC):
     def __init__(self, model: EmbeddingModel, metric: Metric) -> None:
         self.model = model
         self.metric = metric
+        self._scale: Scale | None = None
+
+    def scale(self) -> Steps[Scale]:
+        self._scale = self._scale or (yield from measure(self.model))
+        return self._scale
 
     def search(
         self,

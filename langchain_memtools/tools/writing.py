@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from langchain_core.tools import ArgsSchema, ToolException
 
-from langchain_memtools.memories.fields import new_id
+from langchain_memtools.search.calibration import TO_FORGET, TO_UPDATE
 from langchain_memtools.steps import Steps
 from langchain_memtools.tools.arguments import ConceptArguments, IdArguments, RememberArguments
 from langchain_memtools.tools.base import CollectionTool, Reply
@@ -12,6 +12,7 @@ from langchain_memtools.tools.entries import Json
 from langchain_memtools.tools.settings import ForgetSettings, ForgetSimilarSettings, RememberSettings
 from langchain_memtools.tools.wording import count, excerpt, heading, inline, preview
 
+_OUTCOMES = {"stored": "Stored successfully.", "updated": "Updated successfully.", "known": "Already stored."}
 _PREVIEW_ENTRIES = 10
 _PREVIEW_CHARS = 200
 
@@ -42,20 +43,21 @@ class RememberTool(RememberSettings, CollectionTool):
             return (yield from self._replace_closest(concept, content, metadata))
         if id is None and not self.auto_generate_id:
             raise ToolException(f"Nothing was stored. Call again with an id. {self.id_hint or ''}".rstrip())
-        entry, replaced = yield from self._entries().remember(content, id or new_id(self.collection), metadata)
-        return f"{'Updated' if replaced else 'Stored'} successfully. {heading(entry)}", entry
+        entry, outcome = yield from self._entries().remember(content, id, metadata)
+        return f"{_OUTCOMES[outcome]} {heading(entry)}", entry
 
     def _replace_closest(self, concept: str, content: str, metadata: Json | None) -> Steps[Reply]:
-        entry, replaced = yield from self._entries().update_similar(concept, content, metadata, self.update_threshold)
+        entries, threshold = yield from self._with_threshold(self.update_threshold, TO_UPDATE)
+        entry, replaced = yield from entries.update_similar(concept, content, metadata, threshold)
         if entry is None:
             raise ToolException("Nothing was stored: there is no entry to update. Call again without update_similar.")
-        if not replaced:
+        if replaced is None:
             raise ToolException(
-                f"Nothing was stored: the closest entry is below the threshold ({self.update_threshold}).\n"
+                f"Nothing was stored: the closest entry is below the threshold ({threshold}).\n"
                 f"{preview(entry, _PREVIEW_CHARS)}\n"
                 "Call again with that id to replace it, or without update_similar to add a new entry."
             )
-        return f"Updated successfully. {heading(entry)}", entry
+        return f"Updated successfully. {heading(entry)}\nIt replaced: {excerpt(replaced, _PREVIEW_CHARS)}", entry
 
 
 class ForgetTool(ForgetSettings, CollectionTool):
@@ -90,9 +92,10 @@ class ForgetSimilarTool(ForgetSimilarSettings, CollectionTool):
         return f"Permanently delete every entry of {self._place(self.collection)} that closely matches a concept."
 
     def _answer(self, concept: str) -> Steps[Reply]:
-        entries = yield from self._entries().forget_similar(concept, self.threshold, self.dry_run, self.max_deletions)
+        place, threshold = yield from self._with_threshold(self.threshold, TO_FORGET)
+        entries = yield from place.forget_similar(concept, threshold, self.dry_run, self.max_deletions)
         if not entries:
-            return f"No entries are that similar (threshold: {self.threshold}). Nothing was deleted.", []
+            return f"No entries are that similar (threshold: {threshold}). Nothing was deleted.", []
         total, shown = count(len(entries), "entry", "entries"), entries[:_PREVIEW_ENTRIES]
         if self.dry_run:
             lines = [f"DRY RUN: nothing was deleted. Would delete {total}; to delete one, forget it by its id."]

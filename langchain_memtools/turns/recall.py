@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 from langchain_memtools import limits
 from langchain_memtools.checks import checked_count, checked_number, from_key, to_datetime, to_key
 from langchain_memtools.conversations.message_search import Narrowing, find_messages
+from langchain_memtools.conversations.stored import StoredConversation, state_of
 from langchain_memtools.conversations.tokens import count_text, shortened
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound
-from langchain_memtools.memories.forgotten import were_forgotten
 from langchain_memtools.memories.model import body_of, changed_at
 from langchain_memtools.memories.recall import Found, Search, find
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.views.definition import view_named
 from langchain_memtools.memories.views.results import checked_group, read_result
+from langchain_memtools.memories.withheld import withheld
 from langchain_memtools.prompts import marked, one_entry
+from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Vector
@@ -128,7 +130,7 @@ class Recaller:
             return [_fact_line(found, with_id=bool(user)) for found in find(runtime, user, head, search, vector)]
 
         sections = [self._view_lines(user), lines(user, own, self._own), lines("", shared, self._knowledge)]
-        sections.append(self._message_lines(user, own, text, vector, query.in_view))
+        sections.append((yield from self._message_lines(user, own, text, vector, query.in_view)))
         return RecallContext(_within(sections, options.tokens))
 
     def _view_lines(self, user: str) -> list[str]:
@@ -145,7 +147,7 @@ class Recaller:
 
     def _message_lines(
         self, user: str, head: Head | None, query: str, vector: Vector | None, in_view: InView | None
-    ) -> list[str]:
+    ) -> Steps[list[str]]:
         runtime, options = self._runtime, self._options
         if head is None or not options.messages:
             return []
@@ -154,16 +156,18 @@ class Recaller:
             skipped = to_key(in_view.session), in_view.holds
         narrowing = Narrowing(skipped=skipped, min_similarity=options.min_similarity, quick=True)
         hits = find_messages(runtime, user, head, query, vector, options.messages, narrowing)
-        # The reply to "forget that" is saved a moment after the forgetting, and often repeats the fact.
-        said = [(str(hit.message.text), hit.at.timestamp() - (60 if hit.message.type == "ai" else 0)) for hit in hits]
-        return [
-            _dated(
-                hit.at,
-                f"{hit.message.name or ('user' if hit.message.type == 'human' else 'assistant')}: {hit.message.text}",
+        hidden = yield from withheld(runtime, user, head)
+        lines = []
+        for hit in hits:
+            session, text = to_key(hit.session_id), str(hit.message.text)
+            row, state = (
+                StoredConversation(runtime, user, session).require(hit.id)[-1],
+                state_of(runtime, user, session),
             )
-            for hit, forgotten in zip(hits, were_forgotten(runtime, user, head, said), strict=True)
-            if not forgotten
-        ]
+            text = masked(text, withheld=hidden.spans(session, state.epoch if state else "", row, text))
+            speaker = hit.message.name or ("user" if hit.message.type == "human" else "assistant")
+            lines += [_dated(hit.at, f"{speaker}: {text}")] if any(map(str.isalnum, text)) else []
+        return lines
 
 
 def _dated(when: datetime, text: str) -> str:

@@ -7,6 +7,8 @@ from langchain_memtools.conversations.conversation import Conversation
 from langchain_memtools.conversations.strategies import Strategy, maintained
 from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.conversations.writing import Writer
+from langchain_memtools.errors import MemtoolsError
+from langchain_memtools.memories.branches import follow_branch
 from langchain_memtools.steps import Steps
 
 logger = logging.getLogger("langchain_memtools")
@@ -32,4 +34,8 @@ def change(writer: Writer, plan: Callable[[Tree], Change]) -> Steps[bool]:
 
 
 def follow_change(writer: Writer) -> Steps[None]:
-    yield from ()
+    """The change has queued a job that does the same, so a failure here need not fail the caller."""
+    try:
+        yield from follow_branch(*writer[:3])
+    except MemtoolsError as error:
+        logger.warning("Memories will follow this change of branch in a background job: %s", error)

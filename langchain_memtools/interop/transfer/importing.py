@@ -22,6 +22,8 @@ from langchain_memtools.interop.transfer.report import Note, Progress, Report, n
 from langchain_memtools.interop.transfer.restoring_conversations import ConversationRestorer
 from langchain_memtools.interop.transfer.restoring_records import restore_memories, restore_records, restore_view
 from langchain_memtools.interop.transfer.target import Target
+from langchain_memtools.memories.forgetting import settled_marks
+from langchain_memtools.memories.model import Body
 from langchain_memtools.store import MemoryStore
 
 _BATCH = 500
@@ -147,13 +149,26 @@ class _Importer:
             return f"its vector has {len(vector)} dimensions, not {self._reuse.dimensions}"
         return None
 
-    def _with_new_epochs(self, line: MemoryLine) -> MemoryLine:
+    def _renew_epochs(self, user: str, states: Iterable[Body]) -> None:
         """A source names its conversation by an epoch, which each store makes up for itself."""
-        for state in (line.memory, *line.versions):
+        for state in states:
             for source in state.get("sources", ()):
-                if epoch := self._epochs.get((line.user, source.get("session"), source.get("epoch"))):
+                if epoch := self._epochs.get((user, source.get("session", ""), source.get("epoch", ""))):
                     source["epoch"] = epoch
-        return line
+
+    def _restore_records(self, lines: list[RecordLine]) -> None:
+        user, kind = lines[0].user, lines[0].type
+        for line in lines:
+            if kind == "forgotten":
+                self._exported_notes.add(line.key[1])
+                for passage in line.body["passages"] if isinstance(line.body, dict) else ():
+                    passage[1] = self._epochs.get((user, passage[0], passage[1]), passage[1])
+            elif kind == "memory_aside":
+                self._target.load_forgotten(user, self._exported_notes)
+                self._renew_epochs(user, line.body)
+        restore_records(self._target, lines)
+        if kind == "forgotten" and not self._target.dry_run:
+            settled_marks(self._target.runtime, user)  # those of an export in format 1
 
     def flush(self) -> None:
         batch, self._batch = self._batch, []
@@ -165,9 +180,8 @@ class _Importer:
             case [MemoryLine() as memory, *_]:
                 # The export's own notes were made before its memories were written out, and do not concern them.
                 self._target.load_forgotten(memory.user, self._exported_notes)
-                memories = [self._with_new_epochs(line) for line in cast(list[MemoryLine], batch)]
+                memories = cast(list[MemoryLine], batch)
+                self._renew_epochs(memory.user, (state for one in memories for state in (one.memory, *one.versions)))
                 restore_memories(self._target, memories, self._reuse, self._overwrite)
             case [RecordLine(), *_]:
-                records = cast(list[RecordLine], batch)
-                self._exported_notes.update(line.key[1] for line in records if line.type == "forgotten")
-                restore_records(self._target, records)
+                self._restore_records(cast(list[RecordLine], batch))

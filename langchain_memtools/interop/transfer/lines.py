@@ -26,6 +26,7 @@ VERSION = 2
 RECORD_SPACES = {
     "collection": spaces.COLLECTION,
     "forgotten": spaces.FORGOTTEN,
+    "memory_aside": spaces.ASIDE,
     "membership": spaces.MEMBERSHIP,
     "summary": spaces.SUMMARY,
     "graph_item": spaces.GRAPH_ITEM,
@@ -122,6 +123,12 @@ class RecordLine(Line):
     @model_validator(mode="after")
     def _has_what_readers_need(self) -> Self:
         match self.type, self.body:
+            case "forgotten", {}:
+                self.body = _Tombstone.model_validate(self.body).model_dump(mode="json", exclude_none=True)
+                return self
+            case "memory_aside", [_, *_]:
+                self.body = [_memory_body(state) for state in self.body]
+                return self
             case ("collection", {"created_at": float() | int()}) | ("forgotten", float() | int()):
                 return self
             case ("membership" | "refusal", {}) | ("summary", [str(), [int(), int()], str()]):
@@ -147,11 +154,14 @@ class _Source(BaseModel):
     epoch: str | None = None
     seqs: list[int] | None = None
     message_ids: list[str] | None = None
+    digests: list[str] | None = None
+    turn_id: StoredKey | None = None
     said_at: Time | None = None
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if self.document is None and None in (self.session, self.epoch, self.seqs, self.message_ids, self.said_at):
+        place = [self.turn_id] if self.seqs is None else [self.epoch, self.message_ids]
+        if self.document is None and None in (self.session, self.said_at, *place):
             raise ValueError("names neither a document nor messages")
         return self
 
@@ -163,6 +173,14 @@ class _State(BaseModel):
     updated_at: Time | None = None
     version: Count = 1
     sources: list[_Source] = []
+    drawn: Count | None = None
+
+
+class _Tombstone(BaseModel):
+    passages: list[tuple[str, str, int, int, list[tuple[Count, Count]]]]
+    turns: list[tuple[str, str, int]]
+    names: list[str] | None = None
+    at: Time | None = None
 
 
 def _memory_body(given: Any) -> dict[str, Any]:

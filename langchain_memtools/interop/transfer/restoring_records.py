@@ -1,7 +1,6 @@
 """Restores memories, views and the records that go with them."""
 
 import json
-import secrets
 import time
 from collections.abc import Sequence
 from typing import cast
@@ -12,16 +11,16 @@ from langchain_memtools.interop.transfer.lines import RECORD_SPACES, MemoryLine,
 from langchain_memtools.interop.transfer.models import Reuse
 from langchain_memtools.interop.transfer.report import Note, Report
 from langchain_memtools.interop.transfer.target import FORGOTTEN_SINCE, Target
-from langchain_memtools.memories.changes import Changes, version_ids
-from langchain_memtools.memories.model import Body, body_of
+from langchain_memtools.memories.changes import Changes
+from langchain_memtools.memories.forgotten import name_by_birth
+from langchain_memtools.memories.model import Body, aside_states, body_of, changed_at
 from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.search.embedder import Embedded
-from langchain_memtools.search.terms import terms
 from langchain_memtools.steps import run
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Record, Vector
+from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.settings import VIEWS
-from langchain_memtools.storage.transaction import Head, read_head
+from langchain_memtools.storage.transaction import read_head
 
 
 def restore_view(target: Target, line: ViewLine) -> None:
@@ -47,6 +46,9 @@ def restore_records(target: Target, lines: Sequence[RecordLine]) -> None:
         # A result may quote a memory that the store has forgotten.
         lines = [line for line in lines if all_exist(target.runtime, line.body["sources"], time.time())]
 
+    if space == spaces.ASIDE:
+        lines = [line for line in lines if not _was_forgotten(target, line.user, line.key[1], line.body[-1])]
+
     def work(changes: Changes, report: Report) -> None:
         transaction = changes.transaction
         for line in lines:
@@ -63,10 +65,6 @@ def restore_records(target: Target, lines: Sequence[RecordLine]) -> None:
                 report.unchanged[name] += 1
         if space == spaces.MEMBERSHIP:
             del report.added[name], report.unchanged[name]  # restoring a conversation has made most of them already
-        if space == spaces.FORGOTTEN:
-            # Extraction looks at these notes only for a user from whom a memory has been removed.
-            head = transaction.head or Head(secrets.token_hex(8), 0, "", {})
-            transaction.head = head._replace(removals={spaces.MEMORY: 0} | head.removals)
 
     if lines:
         target.change(spaces.STORE if lines[0].across_users else lines[0].user, work)
@@ -81,19 +79,21 @@ def restore_memories(target: Target, lines: Sequence[MemoryLine], reuse: Reuse |
     embedded = _vectors(target, lines, reuse)
 
     def work(changes: Changes, report: Report) -> None:
-        changes.transaction.load(spaces.MEMORY, collection, [line.id for line in lines])
+        for space in (spaces.MEMORY, spaces.ASIDE):
+            changes.transaction.load(space, collection, [line.id for line in lines])
         if not target.dry_run:
             embedded.stamp(changes.transaction)
         for line, vector in zip(lines, embedded.vectors, strict=True):
             old = changes.current(collection, line.id)
-            changed_at = line.memory.get("updated_at", line.memory["created_at"])
             reason = None
             if old and _is_same(old, line):
                 report.unchanged["memories"] += 1
-            elif old is None and not overwrite and target.forgot(user, line.memory["text"], changed_at):
+            elif old is None and not overwrite and _was_forgotten(target, user, line.id, line.memory):
                 reason = FORGOTTEN_SINCE
+            elif not overwrite and _is_aside(changes, line):
+                reason = "the store has set aside the messages that it was drawn from"
             elif old is None or _leads_to(old, line):
-                _put(changes, line, vector)
+                changes.put_chain(collection, line.id, [*line.versions, line.memory], line.expires_at, vector)
                 (report.updated if old else report.added)["memories"] += 1
             elif not overwrite:
                 reason = "the store has a newer or different one"
@@ -139,12 +139,10 @@ def _leads_to(old: Record, line: MemoryLine) -> bool:
     return False
 
 
-def _put(changes: Changes, line: MemoryLine, vector: Vector | None) -> None:
-    transaction = changes.transaction
-    if not transaction.get(spaces.COLLECTION, spaces.ALL, line.collection):
-        changes.open_collection(line.collection)
-    for id, version in zip(version_ids(line.id, line.memory), line.versions, strict=True):
-        transaction.put(spaces.VERSION, line.collection, id, to_json(version))
-    words = terms(line.memory["text"])
-    transaction.put(spaces.MEMORY, line.collection, line.id, to_json(line.memory), line.expires_at, words, vector)
-    changes.changed = True
+def _was_forgotten(target: Target, user: str, id: str, body: Body) -> bool:
+    return target.forgot(user, name_by_birth(id, body["created_at"]), body["text"], changed_at(body))
+
+
+def _is_aside(changes: Changes, line: MemoryLine) -> bool:
+    aside = changes.transaction.get(spaces.ASIDE, line.collection, line.id)
+    return aside is not None and line.memory in aside_states(aside)

@@ -1,11 +1,10 @@
 """The store that an import writes to."""
 
-import json
 from collections.abc import Callable, Container
 
 from langchain_memtools.interop.transfer.report import Report
 from langchain_memtools.memories.changes import Changes, change_memories
-from langchain_memtools.memories.forgotten import marks_of
+from langchain_memtools.memories.marks import name_by_words, names_in
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import Transaction, walk
 from langchain_memtools.store import MemoryStore
@@ -21,7 +20,7 @@ class Target:
         self.runtime = runtime_of(store)
         self.dry_run = dry_run
         self.report = Report(dry_run)
-        self._forgotten: dict[str, dict[bytes, float]] = {}
+        self._forgotten: dict[str, dict[str, float]] = {}
 
     def change(self, user: str, work: Callable[[Changes, Report], None]) -> None:
         """Runs `work` in a transaction, which a dry run never commits. Only the attempt that counts is reported."""
@@ -38,14 +37,13 @@ class Target:
             self.report.include(change_memories(self.runtime, user, reported))
 
     def load_forgotten(self, user: str, ignored: Container[str] = ()) -> None:
-        """Reads the user's notes of what was forgotten, except those with the `ignored` ids."""
+        """Reads the user's tombstones, except those with the `ignored` ids."""
         if user not in self._forgotten:
-            notes = [note for note in walk(self.runtime.records, user, spaces.FORGOTTEN) if note.id not in ignored]
-            self._forgotten[user] = {
-                bytes(terms): at for at, terms in sorted((json.loads(note.body), note.terms) for note in notes)
-            }
+            stored = walk(self.runtime.records, user, spaces.FORGOTTEN)
+            names = (pair for record in stored if record.id not in ignored for pair in names_in(record))
+            self._forgotten[user] = dict(sorted(names))
 
-    def forgot(self, user: str, text: str, since: float) -> bool:
-        """Whether a memory in these very words was forgotten in the store after that time."""
-        notes = self._forgotten[user]
-        return bool(notes) and notes.get(marks_of(text), -1) >= since
+    def forgot(self, user: str, name: str, text: str, since: float) -> bool:
+        """Whether the store has forgotten the memory of that name, or in format 1 one in these words since then."""
+        names = self._forgotten[user]
+        return bool(names) and (name in names or names.get(name_by_words(text), -1) >= since)

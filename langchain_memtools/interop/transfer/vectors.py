@@ -17,6 +17,7 @@ from langchain_memtools.interop.transfer.owners import Owners
 from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
 from langchain_memtools.interop.transfer.target import FORGOTTEN_SINCE, Target
 from langchain_memtools.memories.fields import checked_metadata
+from langchain_memtools.memories.forgotten import name_by_place
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, body_of
 from langchain_memtools.memories.writing import remember_many
 from langchain_memtools.search.embedder import recorded_in
@@ -159,7 +160,11 @@ class _Copier:
                 report.kept.append(Note(where, "its collection is archived in the store"))
             elif not self._overwrite and old and not self._is_as_imported(old):
                 report.kept.append(Note(where, "the store has a newer or different memory with its id"))
-            elif not self._overwrite and not old and self.target.forgot(user, item["text"], since=0):
+            elif (
+                not self._overwrite
+                and not old
+                and self.target.forgot(user, name_by_place(collection, id), item["text"], 0)
+            ):
                 report.kept.append(Note(where, FORGOTTEN_SINCE))
             else:
                 (report.updated if old else report.added)["memories"] += 1

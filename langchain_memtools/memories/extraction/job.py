@@ -1,114 +1,150 @@
-"""The extraction job: one model call for a batch of new messages, applied exactly once."""
+"""The extraction job: one call of the extractor for a batch of new messages, applied exactly once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import UTC, timedelta, timezone
+from typing import NamedTuple
 
-from langchain_memtools.chat_models import ask_for_json
-from langchain_memtools.checks import from_key
+from langchain_memtools.checks import checked_text, from_key, to_datetime, to_key
 from langchain_memtools.conversations.codec import decode, may_extract
 from langchain_memtools.conversations.progress import Batch, next_batch
-from langchain_memtools.conversations.stored import public_id, state_of
+from langchain_memtools.conversations.stored import state_of
+from langchain_memtools.conversations.tokens import shortened
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.memories.branches import follow_branch
 from langchain_memtools.memories.changes import Changes, change_memories
-from langchain_memtools.memories.extraction import prompt
-from langchain_memtools.memories.extraction.prompt import Fact, Said
-from langchain_memtools.memories.fields import checked_topics, new_id
-from langchain_memtools.memories.forgotten import were_forgotten
-from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, StoredSource, body_of, changed_at
-from langchain_memtools.memories.recall import Search, find, recall
+from langchain_memtools.memories.claims import wording
+from langchain_memtools.memories.extraction.extractor import Fact, Utterance
+from langchain_memtools.memories.extraction.prompt import ask_model
+from langchain_memtools.memories.fields import new_id
+from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, Memory, body_of, changed_at, memory_of
+from langchain_memtools.memories.recall import Search, recall
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.memories.writing import Edit, add_source
+from langchain_memtools.memories.sources import message_source
+from langchain_memtools.memories.withheld import Withheld, withheld
+from langchain_memtools.memories.writing import Edit, same_wording
+from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import Embedded
-from langchain_memtools.steps import Steps
+from langchain_memtools.steps import Steps, call_given
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import MessageRow, Record, Vector
-from langchain_memtools.storage.transaction import Head, read_head
+from langchain_memtools.storage.contract import MessageRow, Vector
+from langchain_memtools.storage.transaction import read_head
 
 _BATCH, _LOOKBACK = 60, 4  # messages
-_BATCH_CHARACTERS = 30_000
+_BATCH_CHARACTERS, _EVIDENCE_CHARACTERS, _CONTEXT_CHARACTERS = 30_000, 6000, 600
 _KNOWN_FACTS = 30
 _SELECTION = Selection.of(DEFAULT_COLLECTION)
 
 
+class _Reading(NamedTuple):
+    """What the extractor is shown of a batch."""
+
+    batch: Batch
+    conversation: list[Utterance]
+    rows: dict[str, MessageRow]  # by label
+
+
+class _Draft(NamedTuple):
+    """A fact that has been checked."""
+
+    edit: Edit
+    rows: list[MessageRow]
+    replaces: str | None
+    same_as: str | None
+
+    @property
+    def text(self) -> str:
+        return str(self.edit.fields["text"])
+
+
 def extract(runtime: Runtime, user: str, session: str) -> Steps[None]:
     while batch := next_batch(runtime, user, session, spaces.EXTRACT_JOB, _BATCH, _LOOKBACK):
-        batch, conversation = _readable(batch, user)
-        facts: list[Fact] = []
-        if said := [one.message.text[:1000] for one in conversation if one.is_evidence]:
+        if any(row.revised for row in batch.rows) and batch.state.edits:
+            yield from follow_branch(runtime, user, session)  # so that the known facts are those of this branch
+        reading = _read(batch, user, (yield from withheld(runtime, user, batch.head)))
+        drafts = []
+        if said := [one.text[:1000] for one in reading.conversation if one.label]:
             related = yield from recall(runtime, user, Search("\n".join(said)[:6000], _SELECTION, _KNOWN_FACTS))
-            known = [found.record for found in related]
-            instructions = prompt.instructions(runtime.options.extraction_instructions)
-            reply = yield from ask_for_json(runtime.model, instructions, prompt.material(conversation, known))
-            facts = _replacing_once(prompt.facts_in(reply, conversation, known))
-        embedded = yield from runtime.embedder.documents(runtime.settings(), [fact.text for fact in facts])
-        while not _settle(runtime, user, batch, facts, embedded):
+            known = [memory_of(found.record) for found in related]
+            if extractor := runtime.options.extractor:
+                facts = yield from call_given(extractor, list(reading.conversation), list(known))
+            else:
+                facts = yield from ask_model(runtime, reading.conversation, known)
+            drafts = _checked(facts, reading, known)
+        embedded = yield from runtime.embedder.documents(runtime.settings(), [draft.text for draft in drafts])
+        while not (yield from _settle(runtime, user, reading, drafts, embedded)):
             pass
 
 
-def _readable(batch: Batch, user: str) -> tuple[Batch, list[Said]]:
+def _read(batch: Batch, user: str, hidden: Withheld) -> _Reading:
     """What the user and the assistant said, up to a size that any model can take. No other message is shown."""
-
-    def said(rows: Sequence[MessageRow], new: bool) -> list[Said]:
-        pairs = [(row, decode(row.body)) for row in rows if may_extract(row.body)]
-        return [
-            Said(row, m, new and m.type == "human")
-            for row, m in pairs
-            if (m.type == "ai" or (m.type == "human" and row.author in (None, user))) and m.text.strip()
-        ]
-
-    conversation, size = said(batch.earlier, new=False), 0
-    for one in said(batch.rows, new=True):
-        if size > _BATCH_CHARACTERS:
-            return batch._replace(reached=batch.reached._replace(through=one.row.seq - 1)), conversation
-        conversation.append(one)
-        size += min(len(one.message.text), 6000 if one.is_evidence else 600)
-    return batch, conversation
-
-
-def _replacing_once(facts: list[Fact]) -> list[Fact]:
-    """Of the facts of one message that replace one memory, the first does, and the rest stand beside it."""
-    first: dict[tuple[str, int], Fact] = {}
-
-    def is_first(fact: Fact, replaced: Record) -> bool:
-        return first.setdefault((replaced.id, max(said.row.seq for said in fact.evidence)), fact) is fact
-
-    return [f._replace(replaces=None) if f.replaces and not is_first(f, f.replaces) else f for f in facts]
+    reading, size = _Reading(batch, [], {}), 0
+    for place, row in enumerate([*batch.earlier, *batch.rows], -len(batch.earlier)):
+        if size > _BATCH_CHARACTERS and place > 0 and row.clock > batch.rows[place - 1].clock:
+            return reading._replace(batch=batch.through(batch.rows[place - 1]))
+        if not (row.visible and may_extract(row.body)):
+            continue
+        message = decode(row.body)
+        from_user = message.type == "human" and row.author in (None, user)
+        if not (from_user or message.type == "ai"):
+            continue
+        text = masked(message.text, withheld=hidden.spans(batch.session, batch.state.epoch, row, message.text))
+        if any(map(str.isalnum, text)):
+            label = f"m{len(reading.rows) + 1}" if from_user and place >= 0 else None
+            text = shortened(text, _EVIDENCE_CHARACTERS if label else _CONTEXT_CHARACTERS)
+            at = to_datetime(row.at).astimezone(timezone(timedelta(seconds=row.utc_offset)) if row.utc_offset else UTC)
+            reading.conversation.append(Utterance("user" if from_user else "assistant", text, at, label, message.name))
+            reading.rows.update({label: row} if label else {})
+            size += len(text)
+    return reading
 
 
-def _settle(runtime: Runtime, user: str, batch: Batch, facts: list[Fact], embedded: Embedded) -> bool:
+def _checked(facts: Iterable[Fact], reading: _Reading, known: Sequence[Memory]) -> list[_Draft]:
+    """The facts that cite the user's own new messages. Each may change only a memory that the extractor was shown."""
+    keys: dict[str | None, str] = {memory.id: to_key(memory.id) for memory in known}
+    drafts, replaced = [], set()
+    for fact in facts:
+        if not isinstance(fact, Fact):
+            raise InvalidInput(f"An extractor must return Fact objects, not {fact!r:.60}.")
+        labels = [fact.evidence] if isinstance(fact.evidence, str) else fact.evidence
+        if rows := [row for label, row in reading.rows.items() if label in labels]:
+            text = masked(checked_text(fact.text, "A fact's text"))
+            edit = Edit.of({"text": text, "kind": fact.kind, "topics": fact.topics or None})
+            fields = {"kind": None, **edit.fields, "session_id": from_key(reading.batch.session)}
+            # Of the facts of one message that replace one memory, the first does, and the rest stand beside it.
+            replaces = None if (fact.replaces, rows[-1].seq) in replaced else keys.get(fact.replaces)
+            replaced.add((fact.replaces, rows[-1].seq))
+            drafts.append(_Draft(Edit(fields), rows, replaces, keys.get(fact.same_as)))
+    return drafts
+
+
+def _settle(runtime: Runtime, user: str, reading: _Reading, drafts: list[_Draft], embedded: Embedded) -> Steps[bool]:
     """Applies the facts, or gives the batch up if it is out of date. False if it must be tried again as it is."""
+    batch = reading.batch
     head, state = read_head(runtime.records, user), state_of(runtime, user, batch.session)
     if head is None or state is None or (state.epoch, state.edits) != (batch.state.epoch, batch.state.edits):
-        return True  # a message may have been deleted since the model saw it
-    forgotten = were_forgotten(runtime, user, head, [(fact.text, fact.said_at) for fact in facts])
-    kept = [
-        (fact, vector, _twin(runtime, user, head, fact) or fact.same_as)
-        for fact, vector, gone in zip(facts, embedded.vectors, forgotten, strict=True)
-        if not gone
-    ]
+        return True  # a message may have been deleted since the extractor saw it
+    if drafts and _read(batch, user, (yield from withheld(runtime, user, head))).conversation != reading.conversation:
+        return True  # or forgotten
+    twins = [same_wording(runtime, user, head, DEFAULT_COLLECTION, draft.text) for draft in drafts]
 
     def work(changes: Changes) -> bool:
-        if facts and changes.transaction.head != head:
+        if drafts and changes.transaction.head != head:
             return False  # what was checked above may no longer hold
-        if batch.advance(changes.transaction) and kept:
+        if batch.advance(changes.transaction) and drafts:
             embedded.stamp(changes.transaction)
             written: dict[str, str] = {}
-            for fact, vector, twin in kept:
-                twin_id = written.get(_wording(fact.text)) or (twin.id if twin else None)
-                written[_wording(fact.text)] = _apply(changes, batch, fact, vector, twin_id)
+            for draft, vector, same in zip(drafts, embedded.vectors, twins, strict=True):
+                twin = written.get(wording(draft.text)) or (same[0].id if same else draft.same_as)
+                written[wording(draft.text)] = _apply(changes, batch, draft, vector, twin)
         return True
 
-    return change_memories(runtime, user, work)
-
-
-def _twin(runtime: Runtime, user: str, head: Head, fact: Fact) -> Record | None:
-    """A memory in the same words. Similarity would not do: "monthly" and "weekly" are very similar."""
-    found = find(runtime, user, head, Search(fact.text, _SELECTION, 10, mode="keyword"), None)
-    return next((one.record for one in found if _wording(body_of(one.record)["text"]) == _wording(fact.text)), None)
-
-
-def _wording(text: str) -> str:
-    """Not the search terms, in which "lives" is "lived" and -5 is 5."""
-    return " ".join(word.rstrip(".,!。") for word in text.casefold().split())
+    if not change_memories(runtime, user, work):
+        return False
+    latest = state_of(runtime, user, batch.session) if drafts else None
+    if latest and latest.last_seq != batch.state.last_seq:
+        yield from follow_branch(runtime, user, batch.session)  # a message may have been changed during the commit
+    return True
 
 
 def _known_since(body: Body) -> float:
@@ -119,28 +155,16 @@ def _known_since(body: Body) -> float:
     return max(direct + [source["said_at"] for source in drawn])
 
 
-def _apply(changes: Changes, batch: Batch, fact: Fact, vector: Vector | None, twin: str | None) -> str:
+def _apply(changes: Changes, batch: Batch, draft: _Draft, vector: Vector | None, twin: str | None) -> str:
     now = changes.transaction.now
-    target = twin or (fact.replaces.id if fact.replaces else None)
+    source = message_source(batch.session, batch.state.epoch, draft.rows, now)
+    target, edit = twin or draft.replaces, draft.edit
     old = changes.current(DEFAULT_COLLECTION, target, vectors=vector is not None) if target else None
-    if old and not twin and _known_since(body_of(old)) > fact.said_at:
-        return old.id  # what is stored is newer than the message
     if old and twin:
         edit, vector = Edit({}), old.vector
-    else:
-        fields = {"text": fact.text, "kind": fact.kind, "session_id": from_key(batch.session)}
-        edit = Edit(fields | {"topics": checked_topics(fact.topics)} if fact.topics else fields)
-    body, expires_at = edit.applied(old, now, created_at=fact.said_at)
-    source: StoredSource = {
-        "session": batch.session,
-        "epoch": batch.state.epoch,
-        "seqs": [said.row.seq for said in fact.evidence],
-        "message_ids": [public_id(said.row, said.message) for said in fact.evidence],
-        "said_at": fact.said_at,
-        "captured_at": now,
-    }
-    if source not in body.get("sources", ()):
-        add_source(body, source)
+    elif old and _known_since(body_of(old)) > source["said_at"]:
+        return old.id  # what is stored is newer than the message
+    body, expires_at = edit._replace(said_in=source).applied(old, now, created_at=source["said_at"])
     id = old.id if old else new_id(DEFAULT_COLLECTION)
     changes.save(DEFAULT_COLLECTION, id, body, old, expires_at, vector)
     return id

@@ -1,0 +1,59 @@
+"""The parts of a user's messages that said something since forgotten. They are not recalled or extracted from."""
+
+import json
+from collections.abc import Iterable
+
+from langchain_memtools.memories.forgetting import expire, expired, settled_marks
+from langchain_memtools.memories.forgotten import Tombstone
+from langchain_memtools.memories.marks import is_mark
+from langchain_memtools.redaction import Span
+from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.index import Index
+from langchain_memtools.steps import Steps
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.transaction import Head
+
+
+class Withheld:
+    def __init__(self, tombstones: Iterable[Tombstone] = (), more: "Withheld | None" = None) -> None:
+        self._more = more
+        self._passages: dict[tuple[str, str, int], list[tuple[int, list[Span]]]] = {}
+        self._turns: dict[tuple[str, str], int] = {}
+        for tombstone in tombstones:
+            for session, epoch, seq, length, spans in tombstone["passages"]:
+                self._passages.setdefault((session, epoch, seq), []).append((length, spans))
+            for session, turn_id, through in tombstone["turns"]:
+                self._turns[session, turn_id] = min(through, self._turns.get((session, turn_id), through))
+
+    def spans(self, session: str, epoch: str, row: MessageRow, text: str) -> list[Span]:
+        """The parts of the message's text to leave out. If it was rewritten since, that is all of it."""
+        found = self._passages.get((session, epoch, row.seq), ())
+        if row.seq > self._turns.get((session, row.turn_id), row.seq) or any(size != len(text) for size, _ in found):
+            return [(0, len(text))]
+        own = [(start, end) for _, spans in found for start, end in spans]
+        return own + self._more.spans(session, epoch, row, text) if self._more else own
+
+
+def withheld(runtime: Runtime, user: str, head: Head) -> Steps[Withheld]:
+    """It does not wait for the jobs that sweep expired memories and settle old marks, as no worker may be running."""
+    stored, has_marks = runtime.indexes.use(runtime.main, user, spaces.FORGOTTEN, head, _stored)
+    late = settled_marks(runtime, user) if has_marks else []
+    if has_marks and not late:  # another process has just settled them
+        runtime.indexes.clear(user)
+        stored, _ = runtime.indexes.use(runtime.main, user, spaces.FORGOTTEN, head, _stored)
+    while (records := expired(runtime, user)) and any(record.space == spaces.MEMORY for record in records):
+        late += yield from expire(runtime, user, records)
+        if runtime.read_only:
+            break
+    return Withheld(late, stored) if late else stored
+
+
+def _stored(index: Index) -> tuple[Withheld, bool]:
+    if index.derived is None or index.derived[0] != index.changed_at:
+        bodies = [body for body in index.bodies if body]
+        tombstones = [json.loads(body) for body in bodies if not is_mark(body)]
+        index.derived = index.changed_at, (Withheld(tombstones), len(tombstones) < len(bodies))
+        index.derived_bytes = 8 * sum(map(len, bodies))
+    result: tuple[Withheld, bool] = index.derived[1]
+    return result
