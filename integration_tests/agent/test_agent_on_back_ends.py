@@ -98,7 +98,7 @@ def test_parallel_calls_stay_in_one_message(store, say):
     assert [(m.tool_call_id, m.text) for m in chat.context()[2:4]] == [("tea", "tea costs 2"), ("rice", "rice costs 2")]
 
 
-def test_provider_blocks_reach_the_next_request_unchanged(url):
+def test_provider_blocks_are_stored_whole_though_only_their_text_is_sent_again(url):
     image = HumanMessage(
         [{"type": "text", "text": "What?"}, {"type": "image", "base64": "QUJD" * 50_000, "mime_type": "image/png"}]
     )
@@ -112,7 +112,10 @@ def test_provider_blocks_reach_the_next_request_unchanged(url):
         with MemoryStore(url) as store:
             create_memory_agent(model, store=store).invoke({"messages": [message]}, ids())
     _, question, reply, _ = model.requests[1]
-    assert (question.content, reply.content, reply.additional_kwargs) == (image.content, blocks, {"signature": "abc=="})
+    assert (question.content, reply.text) == (image.content, "A cat.")
+    with MemoryStore(url) as store:
+        stored = store.user("ann").session("s1").transcript()[1]
+    assert (stored.content, stored.additional_kwargs) == (blocks, {"signature": "abc=="})
 
 
 def test_two_runs_at_once_read_back_as_two_whole_turns(store):

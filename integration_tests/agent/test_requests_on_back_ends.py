@@ -99,5 +99,5 @@ def test_a_summary_builds_on_the_last_and_leaves_no_turn_uncovered(chat):
     assert 'work({"n":"plan"})' in "".join(map(all_text, model.requests))
     assert chat.summary() == f"summary {len(model.requests)}"
     assert chat.summary() in sent[0].text
-    assert len(sent) == 9
+    assert len(sent) == 10
     assert len(chat.transcript()) == 42

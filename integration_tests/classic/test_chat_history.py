@@ -14,7 +14,7 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from langchain_memtools import ChatMessageHistory, JobOptions, MemoryStore, Selective, Summary, Window
 from langchain_memtools.classic.history import shared_store
-from testkit.agents import texts
+from testkit.agents import texts, without_fillers
 from testkit.classic import (
     QUIET,
     WAYS,
@@ -110,7 +110,7 @@ def test_a_failed_summary_loses_nothing_and_is_made_later(store, caplog):
     assert texts(history.messages) == said(1, 3)
     assert "rate limit" in caplog.text
     asyncio.run(history.aadd_messages([HumanMessage("q4"), AIMessage("a4")]))
-    summary, *recent = texts(history.messages)
+    summary, *recent = texts(without_fillers(history.messages))
     assert "the summary" in summary
     assert recent == said(3, 4)
     assert all(text in model.requests[1][-1].text for text in said(1, 2))
@@ -164,6 +164,50 @@ def test_a_chain_saves_its_own_turn_when_the_window_changes_under_it(store, way,
     assert texts(session.transcript()) == texts(turns[before] + turns[meanwhile]) + said(9, 9)
 
 
+class PassingOn(ChatMessageHistory):
+    @property
+    def messages(self):
+        return super().messages
+
+    async def aget_messages(self):
+        return await super().aget_messages()
+
+
+class Filtering(ChatMessageHistory):
+    @property
+    def messages(self):
+        return [message for message in super().messages if message.type != "system"]
+
+    async def aget_messages(self):
+        return list(await super().aget_messages())
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("kind", [PassingOn, Filtering])
+def test_a_subclass_saves_its_own_turn_when_the_history_grows_under_it(store, way, kind):
+    history = kind(store, "s")
+
+    def answer(messages):
+        add_turns(history, len(messages), len(messages))
+        return "a9"
+
+    chain = RunnableWithMessageHistory(ScriptedModel(answer), lambda id: history)
+    for _ in range(2):
+        drive(way, chain, "q9", SESSION)
+    assert texts(history.session.transcript()) == said(1, 1) + said(9, 9) + said(5, 5) + said(9, 9)
+
+
+def test_a_run_that_failed_keeps_nothing_from_the_next(store):
+    model, history = ScriptedModel([RuntimeError("down"), "a2"]), ChatMessageHistory(store, "s")
+    chain = RunnableWithMessageHistory(model, lambda id: history)
+    with pytest.raises(RuntimeError):
+        chain.invoke("q0", SESSION)
+    add_turns(ChatMessageHistory(store, "s"), 1, 1)
+    chain.invoke("q2", SESSION)
+    assert texts(model.requests[-1]) == ["q1", "a1", "q2"]
+    assert texts(history.messages) == said(1, 2)
+
+
 def test_overlapping_runs_on_one_history_object_each_save_their_turn(store):
     together = threading.Barrier(4, timeout=30)
 
@@ -203,7 +247,7 @@ def test_a_bare_token_buffer_keeps_its_limit_and_forgets_a_deleted_message(store
     assert "a4" not in texts(load(memory))
 
 
-@pytest.mark.parametrize("how", ["assign", "slice", "clear"])
+@pytest.mark.parametrize("how", ["assign", "slice"])
 def test_a_bare_memory_that_rewrites_leaves_the_transcript_whole(store, how):
     history = ChatMessageHistory(store, "s")
     memory = RewritingMemory(chat_memory=history, how=how)

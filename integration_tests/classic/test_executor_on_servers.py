@@ -69,7 +69,7 @@ def test_an_interrupted_call_is_reported_and_not_run_again(store, way):
     model = ScriptedModel(["Yes."])
     result = drive(way, executor_on(store, model, [poll]), "still there?", ids("ann", "s"))
     assert_valid(model.requests[0])
-    assert "unknown" in model.requests[0][-2].text
+    assert "unknown" in model.requests[0][-3].text
     assert result["intermediate_steps"] == []
     assert stored(store)[:-2] == crashed_turn()
 

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
@@ -13,6 +15,7 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, Syst
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 
 from langchain_memtools import MemoryMiddleware, MemoryStore, ReadOnly, Summary, Window, create_memory_agent
@@ -61,6 +64,19 @@ def test_inside_a_chain_the_agent_reaches_its_own_limit(memory_store):
     chain = RunnableLambda(lambda text: {"messages": text}) | agent
     assert chain.invoke("wait", ids())["stop_reason"] == "max_iterations"
     assert len(model.requests) == 21
+
+
+@pytest.mark.parametrize("limit", [24, 25, 26])
+def test_an_explicit_limit_on_steps_is_kept(memory_store, limit):
+    agent = create_memory_agent(ScriptedModel(lambda messages: calls("poll")), [poll], memory_store, 20)
+
+    async def events(given, config):
+        return [event async for event in agent.astream_events(given, config)]
+
+    for way in (agent.invoke, lambda given, config: agent.batch([given], config), lambda *a: asyncio.run(events(*a))):
+        with pytest.raises(GraphRecursionError, match=f"limit of {limit}"):
+            way({"messages": "wait"}, ids() | {"recursion_limit": limit})
+    assert agent.batch([{"messages": "wait"}], ids())[0]["stop_reason"] == "max_iterations"
 
 
 def test_what_a_guardrail_redacts_is_not_kept(memory_store, chat):

@@ -1,0 +1,195 @@
+"""The model sees what the user sees, after an edit, a regeneration or time travel."""
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+
+from testkit.adapters import GRAPHS, program
+from testkit.agents import texts, without_fillers
+from testkit.models import ScriptedModel
+
+
+def shown(*said):
+    """A client's history, without ids."""
+    return [("ai" if text.startswith("a") else "human", text) for text in said]
+
+
+@pytest.fixture(params=GRAPHS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def client(kind, memory_store, model):
+    running = program(kind, memory_store, model)
+    running.say(shown("q1"))
+    running.say(shown("q1", "a1", "q2"))
+    return running
+
+
+@pytest.fixture
+def thread(kind, memory_store, model):
+    running = program(kind, memory_store, model, threads=True)
+    for text in ("q1", "q2"):
+        running.say([HumanMessage(text, id=text)])
+    return running
+
+
+def sent(model):
+    return texts(without_fillers(model.requests[-1]))
+
+
+@pytest.mark.parametrize("again", ["q2 edited", "q2"])
+def test_a_client_edits_or_regenerates(client, chat, model, again):
+    client.say(shown("q1", "a1", again))
+    assert sent(model) == ["q1", "a1", again]
+    assert texts(chat.transcript()) == ["q1", "a1", again, "a3"]
+    assert [(e.message.text, e.current) for e in chat.branches(chat.events()[2].id)] == [("q2", False), (again, True)]
+
+
+def test_a_client_goes_back_to_an_earlier_version(client, chat, model):
+    client.say(shown("q1", "a1", "q2"))
+    client.say(shown("q1", "a1", "q2", "a2", "q3"))
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+    assert len(chat.branches(chat.events()[2].id)) == 2
+
+
+def test_a_client_edits_far_back(kind, memory_store, chat, model):
+    history = [text for n in range(100) for text in (f"q{n}", f"a for {n}")]
+    chat.add_messages(shown(*history))
+    program(kind, memory_store, model).say(shown(*history[:6], "q3 edited"))
+    assert sent(model) == [*history[:6], "q3 edited"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [["q3"], ["q2"], ["q1"], ["q2", "a2", "q3"], ["a2", "q3"], ["a1", "q3"], ["q2", "a2 (as rendered)", "q3"]],
+    ids=" ".join,
+)
+def test_a_trimmed_history_makes_no_branch(client, chat, model, given):
+    client.say(shown(*given))
+    assert sent(model) == ["q1", "a1", "q2", "a2", given[-1]]
+    assert texts(chat.transcript()) == [*sent(model), "a3"]
+
+
+def test_a_trimmed_history_of_identical_turns_makes_no_branch(kind, memory_store, chat):
+    running, history = program(kind, memory_store, ScriptedModel(lambda messages: "all right")), []
+    for _ in range(5):
+        running.say(shown(*history[-4:], "go on"))
+        history += ["go on", "all right"]
+    assert texts(chat.transcript()) == history
+
+
+@pytest.mark.parametrize("earlier", [[], [HumanMessage("q1", id="q1"), AIMessage("a1")]], ids=["alone", "with history"])
+def test_an_id_with_new_words_is_an_edit(kind, memory_store, model, earlier):
+    running = program(kind, memory_store, model)
+    for text in ("q1", "q2"):
+        running.say([HumanMessage(text, id=text)])
+    running.say([*earlier, HumanMessage("q2 edited", id="q2")])
+    assert sent(model) == ["q1", "a1", "q2 edited"]
+
+
+def test_alternatives_with_one_id_can_each_be_chosen(kind, memory_store, chat, model):
+    running = program(kind, memory_store, model)
+    running.say("q1")
+    for _ in range(2):
+        running.say([*shown("q1", "a1"), HumanMessage("q2", id="q2")])
+    chat.switch(chat.branches("q2")[0].id)
+    assert texts(chat.transcript()) == ["q1", "a1", "q2", "a2"]
+
+
+@pytest.mark.parametrize("given", [["q3"], ["[unwelcome]", "q3"], ["[unwelcome]", "an error occurred", "q3"]])
+def test_a_client_may_go_on_showing_a_message_that_failed(client, chat, model, given):
+    with pytest.raises(RuntimeError):
+        client.say(shown("q1", "a1", "q2", "a2", "[unwelcome]"))
+    client.say(shown("q1", "a1", "q2", "a2", *given))
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+
+
+def test_a_failed_message_that_is_sent_again_is_stored_once(kind, memory_store, chat):
+    running, question = program(kind, memory_store, ScriptedModel([OSError(), "a1"])), HumanMessage("q1", id="q1")
+    with pytest.raises(OSError):
+        running.say([question])
+    running.say([question])
+    assert [(event.message.text, event.unanswered) for event in chat.events()] == [("q1", False), ("a1", False)]
+
+
+def test_an_edit_on_a_thread(thread, chat, model):
+    thread.say([HumanMessage("q2 edited", id="q2")])
+    assert sent(model) == ["q1", "a1", "q2 edited"]
+    thread.say("q3")
+    assert texts(chat.transcript()) == ["q1", "a1", "q2 edited", "a3", "q3", "a4"]
+
+
+@pytest.mark.parametrize(
+    "removed", [["q1"], ["q1", "a1"], ["a1"], ["q2", "a2"], ["q1", "a1", "q2", "a2"]], ids=" ".join
+)
+def test_what_update_state_removes_is_not_sent(thread, memory_store, model, removed):
+    graph, config = thread.runnable, thread.config()
+    held = graph.get_state(config).values["messages"]
+    graph.update_state(config, {"messages": [RemoveMessage(m.id) for m in held if m.text in removed]})
+    thread.say("q3")
+    assert [text for text in sent(model) if "<" not in text] == [
+        *(text for text in ("q1", "a1", "q2", "a2") if text not in removed),
+        "q3",
+    ]
+    assert memory_store.user("ann").export()["counts"]["messages"] == 6
+
+
+@pytest.mark.parametrize("which", ["q1", "a1", "q2", "a2"])
+def test_what_update_state_rewords_is_sent_as_it_now_is(thread, model, which):
+    graph, config = thread.runnable, thread.config()
+    old = next(m for m in graph.get_state(config).values["messages"] if m.text == which)
+    graph.update_state(config, {"messages": [old.model_copy(update={"content": "reworded"})]})
+    thread.say("q3")
+    assert sent(model) == ["reworded" if text == which else text for text in ("q1", "a1", "q2", "a2", "q3")]
+
+
+def checkpoints(thread, *last):
+    """Those at which the thread ends with these messages, oldest first."""
+    history = list(thread.runnable.get_state_history(thread.config()))[::-1]
+    found = [state for state in history if tuple(texts(state.values.get("messages", []))[-1:]) == last]
+    return [{"configurable": thread.config()["configurable"] | state.config["configurable"]} for state in found]
+
+
+@pytest.mark.parametrize("question", ["q1", "q2"])
+def test_a_replay_from_any_checkpoint_before_a_reply_makes_a_branch(thread, chat, model, question):
+    before = ["q1", "a1", "q2"][: 1 if question == "q1" else 3]
+    for config in checkpoints(thread, question):
+        thread.run(None, config)
+        assert sent(model) == before
+        assert texts(chat.transcript()) == [*before, f"a{len(model.requests)}"]
+    reply = f"a{len(model.requests)}"
+    thread.say("next")
+    assert sent(model) == [*before, reply, "next"]
+
+
+def test_new_input_at_an_earlier_checkpoint_makes_a_branch_and_a_later_one_brings_the_old_back(thread, chat, model):
+    end = checkpoints(thread, "a2")[-1]
+    thread.run({"messages": "q2 edited"}, checkpoints(thread, "a1")[-2])
+    assert sent(model) == ["q1", "a1", "q2 edited"]
+    thread.run({"messages": "q3"}, end)
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+    assert len(chat.branches("q2")) == 2
+
+
+def test_a_checkpointer_that_has_lost_the_thread_makes_no_branch(thread, model):
+    thread.runnable.checkpointer.delete_thread(thread.config()["configurable"]["thread_id"])
+    thread.say("q3")
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+
+
+def test_a_thread_that_is_trimmed_with_its_input_makes_no_branch(thread, model):
+    thread.say([RemoveMessage("q1"), HumanMessage("q3")])
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+
+
+def test_a_reply_to_a_message_that_was_edited_meanwhile_joins_its_own_branch(memory_store, chat):
+    def slow(messages):
+        chat.rewind(messages[-1].id)
+        chat.add_messages(shown("q1 edited", "a new one"))
+        return "a late one"
+
+    program("agent", memory_store, ScriptedModel([slow])).say([HumanMessage("q1", id="q1")])
+    assert texts(chat.transcript()) == ["q1 edited", "a new one"]
+    chat.switch("q1")
+    assert texts(chat.context()) == ["q1", "a late one"]
