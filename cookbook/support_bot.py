@@ -1,5 +1,7 @@
 """A support bot on FastAPI: async and streaming, with conversations in Redis and memories in Postgres.
 
+It has what a chat front end needs: a sidebar, pages of a conversation, edit, regenerate and earlier versions.
+
     export DATABASE_URL=postgresql://localhost/app REDIS_URL=redis://localhost:6379
     uv run --extra all cookbook/support_bot.py
 
@@ -21,7 +23,7 @@ from _demo import call, chat_model, find
 from fastapi import Body, Depends, FastAPI, Header, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from langchain_memtools import MemoryStore, MemoryToolkit, MemtoolsError, Scope, create_memory_agent
+from langchain_memtools import InvalidInput, MemoryStore, MemoryToolkit, MemtoolsError, Scope, Session, create_memory_agent
 
 HANDBOOK = {
     "refunds": "Policy: a refund is paid within 14 days of the return.",
@@ -74,25 +76,82 @@ def problem(request: Request, error: MemtoolsError) -> JSONResponse:
     return JSONResponse(error.to_problem(), error.status, media_type="application/problem+json")
 
 
-@app.post("/chats/{chat_id}")
-async def reply(chat_id: str, text: Annotated[str, Body(embed=True)], customer: Customer) -> StreamingResponse:
-    config = {"configurable": {"user_id": customer.user_id, "session_id": customer.session(chat_id).id}}
+def answer(chat: Session, text: str) -> StreamingResponse:
+    config = {"configurable": {"user_id": chat.user_id, "session_id": chat.id}}
     stream = agent.astream({"messages": text}, config, stream_mode="messages")
     pieces = (chunk.text async for chunk, origin in stream if origin["langgraph_node"] == "model")
     return StreamingResponse(pieces, media_type="text/plain")
 
 
+@app.get("/chats")
+async def sidebar(customer: Customer, before: str | None = None) -> list[dict]:
+    chats = await customer.asessions(limit=20, before=before)
+    return [{"id": one.id, "title": one.title, "last": one.last_message and one.last_message.text} for one in chats]
+
+
+@app.post("/chats/{chat_id}")
+async def reply(chat_id: str, text: Annotated[str, Body(embed=True)], customer: Customer) -> StreamingResponse:
+    chat = customer.session(chat_id)
+    if not await chat.aevents(limit=1):
+        await chat.aupdate(title=text[:40])
+    return answer(chat, text)
+
+
 @app.get("/chats/{chat_id}")
-async def chat(chat_id: str, customer: Customer) -> dict:
-    session = customer.session(chat_id)
-    expires_at = (await session.ainfo()).expires_at
-    said = [m for m in await session.atranscript() if m.type in ("human", "ai") and m.text]
-    return {"expires_at": expires_at, "messages": [{"from": m.type, "text": m.text} for m in said]}
+async def page(chat_id: str, customer: Customer, before: str | None = None) -> dict:
+    chat = customer.session(chat_id)
+    expires_at, events = (await chat.ainfo()).expires_at, await chat.aevents(limit=50, before=before)
+    said = [
+        {"id": event.id, "from": event.message.type, "text": event.message.text, "unanswered": event.unanswered}
+        for event in events
+        if event.message.type in ("human", "ai") and event.message.text
+    ]
+    return {"expires_at": expires_at, "messages": said, "before": events[0].id if events else None}
+
+
+@app.put("/chats/{chat_id}/messages/{id}")
+async def edit(chat_id: str, id: str, text: Annotated[str, Body(embed=True)], customer: Customer) -> StreamingResponse:
+    chat = customer.session(chat_id)
+    await chat.arewind(id)
+    return answer(chat, text)
+
+
+@app.post("/chats/{chat_id}/messages/{id}/regenerate")
+async def regenerate(chat_id: str, id: str, customer: Customer) -> StreamingResponse:
+    for version in await customer.session(chat_id).abranches(id):
+        if version.id == id:
+            return await edit(chat_id, id, version.message.text, customer)
+    raise InvalidInput("Give the id of the customer's message whose answer is to be written again.")
+
+
+@app.get("/chats/{chat_id}/messages/{id}/versions")
+async def versions(chat_id: str, id: str, customer: Customer) -> list[dict]:
+    found = await customer.session(chat_id).abranches(id)
+    return [{"id": version.id, "text": version.message.text, "current": version.current} for version in found]
+
+
+@app.post("/chats/{chat_id}/messages/{id}/switch")
+async def switch(chat_id: str, id: str, customer: Customer) -> None:
+    await customer.session(chat_id).aswitch(id)
 
 
 @app.delete("/me")
 async def erase(customer: Customer) -> dict[str, int]:
     return await customer.aerase()
+
+
+async def change_a_question(client: httpx.AsyncClient, headers: dict[str, str]) -> None:
+    async def question() -> str:
+        messages = (await client.get("/chats/2", headers=headers)).json()["messages"]
+        return f"/chats/2/messages/{messages[0]['id']}"
+
+    first = await question()
+    await client.put(first, json={"text": "Is delivery free?"}, headers=headers)
+    await client.post(f"{await question()}/regenerate", headers=headers)
+    await client.post(f"{first}/switch", headers=headers)
+    found = (await client.get(f"{first}/versions", headers=headers)).json()
+    print(f"versions: {[(version['text'], version['current']) for version in found]}")
+    print(f"sidebar: {[chat['title'] for chat in (await client.get('/chats', headers=headers)).json()]}")
 
 
 async def play() -> None:
@@ -105,6 +164,7 @@ async def play() -> None:
         ]:
             response = await client.post(f"/chats/{chat_id}", json={"text": text}, headers=customers[name])
             print(f"{name}: {text}\n  bot: {response.raise_for_status().text}")
+        await change_a_question(client, customers["ann"])
         for name, headers in customers.items():
             response = await client.get("/chats/1", headers=headers)
             print(f"{name} opens chat 1: {response.status_code} {response.text}")

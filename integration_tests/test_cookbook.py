@@ -77,6 +77,9 @@ def test_support_bot(run, postgres_url, redis_url):
     assert noted == "I have noted that."
     assert "14 days" in to_ann and "gift card" in to_ann
     assert "14 days" in to_bob and "gift card" not in to_bob
+    asked, edited = "When will I get my refund?", "Is delivery free?"
+    assert after("versions", output) == [str([(asked, True), (edited, False), (edited, False)])]
+    assert after("sidebar", output) == [str([asked, "Please always send my refunds to my gift"])]
     assert re.match(r'200 {"expires_at":"\d+-.*gift card', after("ann opens chat 1", output)[0])
     assert re.match(r"404 .*resource-not-found", after("bob opens chat 1", output)[0])
     with MemoryStore(postgres_url, sessions_url=redis_url) as store:

@@ -125,7 +125,7 @@ def test_a_chain_is_sent_native_calls_and_a_result_for_an_interrupted_one(store,
     model = ScriptedModel(["Yes."])
     chain = RunnableWithMessageHistory(model, lambda id: ChatMessageHistory(store, id, strategy=strategy))
     drive(way, chain, "still there?", SESSION)
-    *earlier, unknown, question = model.requests[0]
+    *earlier, unknown, question = without_fillers(model.requests[0])
     assert_valid(model.requests[0])
     assert earlier == stored
     assert (unknown.tool_call_id, unknown.status, question.text) == ("b", "error", "still there?")

@@ -17,7 +17,7 @@ from langchain_memtools.classic.rewriting import WatchedList, newly_said
 from langchain_memtools.conversations.codec import as_messages, decode
 from langchain_memtools.conversations.conversation import ListConversation, Turn
 from langchain_memtools.conversations.repair import calls_of, repaired, with_distinct_call_ids
-from langchain_memtools.conversations.sendable import sendable
+from langchain_memtools.conversations.sendable import alternating, sendable
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.strategies import Strategy, checked_strategy, selected
 from langchain_memtools.errors import InvalidInput
@@ -119,7 +119,8 @@ class ChatMessageHistory(BaseChatMessageHistory):
         conversation = conversation_of(self.session)
         messages = yield from self._read(conversation)
         if self._in_a_run():
-            return self._runs.reading(messages)
+            # The run adds the user's message next, which must not follow another of theirs or a tool's result.
+            return self._runs.reading(alternating(messages, answered=True) if self.strategy else messages)
         return WatchedList(messages, lambda left: self._keep(left, conversation))
 
     def _read(self, conversation: StoredConversation) -> Steps[list[BaseMessage]]:
