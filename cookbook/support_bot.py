@@ -23,7 +23,15 @@ from _demo import call, chat_model, find
 from fastapi import Body, Depends, FastAPI, Header, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from langchain_memtools import InvalidInput, MemoryStore, MemoryToolkit, MemtoolsError, Scope, Session, create_memory_agent
+from langchain_memtools import (
+    InvalidInput,
+    MemoryStore,
+    MemoryToolkit,
+    MemtoolsError,
+    Scope,
+    Session,
+    create_memory_agent,
+)
 
 HANDBOOK = {
     "refunds": "Policy: a refund is paid within 14 days of the return.",

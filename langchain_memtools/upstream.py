@@ -5,7 +5,8 @@ pyproject.toml bounds the versions that they hold for.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -61,6 +62,50 @@ def recompiled_as(kind: type[G], graph: object) -> G:
 def running_history(config: Config) -> object:
     """The history of the `RunnableWithMessageHistory` that is running, if any."""
     return _configured(config, "message_history")
+
+
+def question_in(memory: Any, inputs: dict[str, Any], outputs: dict[str, Any]) -> Any:
+    """The input that a classic chat memory would save as the user's message."""
+    return memory._get_input_output(inputs, outputs)[0]
+
+
+def is_sync_only(history: Any) -> bool:
+    """langchain-postgres's and langchain-community's SQL histories refuse async calls on a sync connection."""
+    return getattr(history, "_aconnection", True) is None or not getattr(history, "async_mode", True)
+
+
+class ExecutorHooks:
+    """Lets a subclass of `AgentExecutor` watch its loop, which has no public hooks. List it before that class."""
+
+    def counted(self, iterations: int) -> None:
+        """Called before each step, and once more when the loop may stop."""
+
+    def running(self, action: Any) -> AbstractContextManager[list[Any]]:
+        """Wraps one tool call. The step is added to the list that it gives."""
+        return nullcontext([])
+
+    def finished(self, finish: Any) -> Any:
+        return finish
+
+    def _should_continue(self, iterations: int, time_elapsed: float) -> bool:
+        self.counted(iterations)
+        return bool(cast(Any, super())._should_continue(iterations, time_elapsed))
+
+    def _perform_agent_action(self, tools: Any, colors: Any, agent_action: Any, run_manager: Any = None) -> Any:
+        with self.running(agent_action) as steps:
+            steps.append(cast(Any, super())._perform_agent_action(tools, colors, agent_action, run_manager))
+        return steps[0]
+
+    async def _aperform_agent_action(self, tools: Any, colors: Any, agent_action: Any, run_manager: Any = None) -> Any:
+        with self.running(agent_action) as steps:
+            steps.append(await cast(Any, super())._aperform_agent_action(tools, colors, agent_action, run_manager))
+        return steps[0]
+
+    def _return(self, output: Any, intermediate_steps: Any, run_manager: Any = None) -> Any:
+        return cast(Any, super())._return(self.finished(output), intermediate_steps, run_manager)
+
+    async def _areturn(self, output: Any, intermediate_steps: Any, run_manager: Any = None) -> Any:
+        return await cast(Any, super())._areturn(self.finished(output), intermediate_steps, run_manager)
 
 
 def pgvector_distance(store: Any) -> str:

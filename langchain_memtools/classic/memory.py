@@ -15,6 +15,7 @@ from langchain_classic.memory.chat_memory import BaseChatMemory
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
 from pydantic import PrivateAttr
 
+from langchain_memtools import upstream
 from langchain_memtools.classic.exchanges import Step, exchanges, result_of
 from langchain_memtools.classic.history import ChatMessageHistory
 from langchain_memtools.classic.scratch_history import ScratchHistory, Shown, shown
@@ -181,7 +182,7 @@ class ToolAwareMemory(BaseChatMemory):
             return [*said[:-1], *exchanges(steps, self.tool_text.capped), *([reply] if reply.content else [])]
 
         if self._is_stock():
-            question, _ = memory._get_input_output(inputs, plain)
+            question = upstream.question_in(memory, inputs, plain)
             yield from self._use("add_messages", to_store([HumanMessage(question), AIMessage(folded)]))
             if self._summary:
                 yield from keep_summary(self._summary, (yield from self._conversation()))
@@ -213,15 +214,15 @@ class ToolAwareMemory(BaseChatMemory):
     def _adopt(self, copy: BaseChatMemory) -> None:
         """Takes over the state that the memory changed while it ran on a scratch history."""
         if not self._is_stock():
-            own = {name: getattr(self.memory, name) for name in ("chat_memory", "output_key")}
-            vars(self.memory).update(vars(copy) | own)
-            self.memory.__pydantic_private__ = copy.__pydantic_private__
+            kind = type(copy)
+            for name in {*kind.model_fields, *kind.__private_attributes__} - {"chat_memory", "output_key"}:
+                if hasattr(copy, name):
+                    setattr(self.memory, name, getattr(copy, name))
 
     def _use(self, method: str, *arguments: Any) -> Steps[Any]:
         history: Any = self.memory.chat_memory
         sync = getattr(history, method) if method != "get_messages" else lambda: history.messages
-        # langchain-postgres's and langchain-community's SQL histories refuse async calls on a sync connection.
-        if getattr(history, "_aconnection", True) is None or not getattr(history, "async_mode", True):
+        if upstream.is_sync_only(history):
             return (yield from call(sync, lambda *given: asyncio.to_thread(sync, *given), *arguments))
         return (yield from call(sync, getattr(history, f"a{method}"), *arguments))
 

@@ -1,7 +1,7 @@
 """One run of a tool-calling agent under `AgentExecutor`, without its memory."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langchain_classic.agents.agent import AgentExecutor, RunnableMultiActionAgent
@@ -16,6 +16,7 @@ from pydantic import Field
 
 from langchain_memtools.classic.exchanges import Step, exchanges
 from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME
+from langchain_memtools.upstream import ExecutorHooks
 
 COMPOSE = "memtools_request"  # among the inputs: makes a request of the turn's own messages
 _STOPPED = "I reached the limit on steps or time for this request before I could finish."
@@ -46,50 +47,28 @@ def _decision(reply: AIMessage) -> list[AgentAction] | AgentFinish:
     return AgentFinish({"output": str(reply.text)}, reply.text) if isinstance(decision, AgentFinish) else decision
 
 
-class ToolLoop(AgentExecutor):
+class ToolLoop(ExecutorHooks, AgentExecutor):
     """Runs tools as one user, records each as it starts, and says why it stopped."""
 
     speaking: Callable[[], AbstractContextManager[None]]
     started: list[Step] = Field(default_factory=list)
     out_of_iterations: bool = False
 
-    def _should_continue(self, iterations: int, time_elapsed: float) -> bool:
+    def counted(self, iterations: int) -> None:
         self.out_of_iterations = self.max_iterations is not None and iterations >= self.max_iterations
-        return super()._should_continue(iterations, time_elapsed)
 
-    def _start(self, action: AgentAction) -> int:
+    @contextmanager
+    def running(self, action: AgentAction) -> Iterator[list[AgentStep]]:
+        place = len(self.started)
         self.started.append((action, UNKNOWN_OUTCOME))
-        return len(self.started) - 1
-
-    def _perform_agent_action(
-        self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
-    ) -> AgentStep:
-        place = self._start(agent_action)
+        steps: list[AgentStep] = []
         with self.speaking():
-            step = super()._perform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
-        self.started[place] = agent_action, step.observation
-        return step
+            yield steps
+        self.started[place] = action, steps[0].observation
 
-    async def _aperform_agent_action(
-        self, name_to_tool_map: Any, color_mapping: Any, agent_action: AgentAction, run_manager: Any = None
-    ) -> AgentStep:
-        place = self._start(agent_action)
-        with self.speaking():
-            step = await super()._aperform_agent_action(name_to_tool_map, color_mapping, agent_action, run_manager)
-        self.started[place] = agent_action, step.observation
-        return step
-
-    def _with_reason(self, finish: AgentFinish) -> AgentFinish:
+    def finished(self, finish: AgentFinish) -> AgentFinish:
         reason = "max_iterations" if self.out_of_iterations else finish.return_values.get("stop_reason", "done")
         if reason == "max_execution_time" and self.max_execution_time is None:
             # The async loop takes any TimeoutError for its own.
             raise TimeoutError("A tool or the model timed out.")
         return AgentFinish({**finish.return_values, "stop_reason": reason}, finish.log)
-
-    def _return(self, output: AgentFinish, intermediate_steps: list[Step], run_manager: Any = None) -> dict[str, Any]:
-        return super()._return(self._with_reason(output), intermediate_steps, run_manager)
-
-    async def _areturn(
-        self, output: AgentFinish, intermediate_steps: list[Step], run_manager: Any = None
-    ) -> dict[str, Any]:
-        return await super()._areturn(self._with_reason(output), intermediate_steps, run_manager)

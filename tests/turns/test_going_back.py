@@ -122,9 +122,7 @@ def test_an_edit_on_a_thread(thread, chat, model):
     assert texts(chat.transcript()) == ["q1", "a1", "q2 edited", "a3", "q3", "a4"]
 
 
-@pytest.mark.parametrize(
-    "removed", [["q1"], ["q1", "a1"], ["a1"], ["q2", "a2"], ["q1", "a1", "q2"]], ids=" ".join
-)
+@pytest.mark.parametrize("removed", [["q1"], ["q1", "a1"], ["a1"], ["q2", "a2"], ["q1", "a1", "q2"]], ids=" ".join)
 def test_what_update_state_removes_is_not_sent(thread, memory_store, model, removed):
     graph, config = thread.runnable, thread.config()
     held = graph.get_state(config).values["messages"]
