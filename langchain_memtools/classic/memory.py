@@ -28,6 +28,7 @@ from langchain_memtools.conversations.conversation import (
     Turn,
     summary_message,
 )
+from langchain_memtools.conversations.sendable import sendable
 from langchain_memtools.conversations.strategies import Everything, Strategy, Window, selected
 from langchain_memtools.conversations.tool_text import ToolText, ToolUse, as_text
 from langchain_memtools.errors import InvalidInput
@@ -162,7 +163,10 @@ class ToolAwareMemory(BaseChatMemory):
         else:
             loaded = memory.load_memory_variables(inputs)
         self._adopt(memory)
-        return {name: scratch.whole_turns(value) if are_messages(value) else value for name, value in loaded.items()}
+        return {
+            name: sendable(scratch.whole_turns(value)) if are_messages(value) else value
+            for name, value in loaded.items()
+        }
 
     def save(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> Steps[None]:
         key = self._answer_key(outputs)

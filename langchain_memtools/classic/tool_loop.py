@@ -9,13 +9,14 @@ from langchain_classic.agents.output_parsers.tools import parse_ai_message_to_to
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import RunnableLambda
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from pydantic import Field
 
 from langchain_memtools.classic.exchanges import Step, exchanges
 from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME
+from langchain_memtools.turns.request import stamped
 from langchain_memtools.upstream import ExecutorHooks
 
 COMPOSE = "memtools_request"  # among the inputs: makes a request of the turn's own messages
@@ -25,13 +26,15 @@ _STOPPED = "I reached the limit on steps or time for this request before I could
 class ToolCallingAgent(RunnableMultiActionAgent):
     @classmethod
     def of(cls, model: BaseChatModel, tools: Sequence[BaseTool], system: SystemMessage | None) -> "ToolCallingAgent":
-        # No template, so that braces in the system prompt stay text.
-        def prompt(inputs: dict[str, Any]) -> list[BaseMessage]:
-            live = [HumanMessage(inputs["input"]), *exchanges(inputs["intermediate_steps"])]
-            return [*([system] if system else []), *inputs[COMPOSE](live, model)]
+        caller = model.bind_tools(tools) if tools else model
 
-        runnable = RunnableLambda(prompt) | (model.bind_tools(tools) if tools else model) | RunnableLambda(_decision)
-        return cls(runnable=runnable, input_keys_arg=["input"], return_keys_arg=["output"])
+        def decide(inputs: dict[str, Any]) -> Runnable[Any, list[AgentAction] | AgentFinish]:
+            live = [HumanMessage(inputs["input"]), *exchanges(inputs["intermediate_steps"])]
+            # No template, so that braces in the system prompt stay text.
+            sent = [*([system] if system else []), *inputs[COMPOSE](live, model)]
+            return RunnableLambda(lambda _: sent) | caller | (lambda reply: _decision(stamped(reply, sent, model)))
+
+        return cls(runnable=RunnableLambda(decide), input_keys_arg=["input"], return_keys_arg=["output"])
 
     def return_stopped_response(
         self, early_stopping_method: str, intermediate_steps: list[Step], **inputs: Any

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_memtools.conversations.attachments import within_limits
-from langchain_memtools.conversations.repair import calls_of, note
+from langchain_memtools.conversations.repair import calls_of
 from langchain_memtools.prompts import MARKERS
 
 _FILLER = "memtools_filler"
@@ -18,7 +18,7 @@ def sendable(messages: Sequence[BaseMessage], model: object = None) -> list[Base
 
 
 def alternating(messages: Sequence[BaseMessage], answered: bool = False) -> list[BaseMessage]:
-    """Adds fillers so that, leaving out calls and results, the user and the assistant take turns.
+    """Adds fillers and joins replies, so that apart from calls and results the user and the assistant take turns.
 
     The chat templates of Gemma and Mistral refuse anything else. With `answered`, a user message can follow the list.
     """
@@ -29,9 +29,9 @@ def alternating(messages: Sequence[BaseMessage], answered: bool = False) -> list
             if awaits_reply:
                 filled.append(_reply_to(filled[-1]))
             awaits_reply = True
-        elif message.type == "ai":
-            if not awaits_reply:
-                filled.append(_as_filler(note("Go on.")))
+        elif isinstance(message, AIMessage):
+            if filled and filled[-1].type == "ai":
+                message = _joined(filled.pop(), message)
             awaits_reply = bool(calls_of(message))
         filled.append(message)
     return [*filled, _reply_to(filled[-1])] if answered and awaits_reply else filled
@@ -42,11 +42,12 @@ def is_filler(message: BaseMessage) -> bool:
     return _FILLER in message.response_metadata
 
 
-def _reply_to(last: BaseMessage) -> BaseMessage:
+def _reply_to(last: BaseMessage) -> AIMessage:
     from_program = last.type == "human" and last.text.startswith(_OPENING_MARKERS)
-    return _as_filler(AIMessage("Understood." if from_program else "(No reply yet.)"))
+    return AIMessage("Understood." if from_program else "(No reply yet.)", response_metadata={_FILLER: True})
 
 
-def _as_filler(message: BaseMessage) -> BaseMessage:
-    message.response_metadata[_FILLER] = True
-    return message
+def _joined(first: BaseMessage, second: AIMessage) -> AIMessage:
+    """Their reasoning is left out, since it fits only the messages as they were."""
+    text = "\n\n".join(filter(None, (first.text, second.text)))
+    return AIMessage(text, tool_calls=second.tool_calls, id=second.id, name=second.name)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import TypeVar
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
@@ -12,6 +13,7 @@ from langchain_memtools.conversations.repair import calls_of, note, repaired, wi
 from langchain_memtools.conversations.sendable import alternating, sendable
 from langchain_memtools.conversations.strategies import Strategy
 
+M = TypeVar("M", bound=BaseMessage)
 _STAMP = "memtools_prompt"
 _CLOSING = (
     "The limit on tool calls for this turn has been reached. Answer the user now with what you have, "
@@ -30,7 +32,7 @@ def request_messages(
     prefix = [*earlier.messages, HumanMessage(recalled)] if recalled else earlier.messages
     if model is None:
         prefix = with_distinct_call_ids(prefix, _call_ids(live))
-        return alternating([*within_limits([*prefix, *live])[: len(prefix)], *live])
+        return [*alternating(within_limits([*prefix, *live])[: len(prefix)], answered=bool(live)), *live]
     own = strategy.for_model(model).fit_live([with_accepted_fields(message) for message in repaired(live)], prefix)
     own = with_distinct_call_ids(own, _call_ids(prefix))
     return _without_stale_reasoning(sendable([*prefix, *own], model), model)
@@ -41,7 +43,7 @@ def closing_messages(sent: Sequence[BaseMessage]) -> list[BaseMessage]:
     return alternating([*portable(sent), note(_CLOSING)])
 
 
-def stamped(reply: BaseMessage, sent: Sequence[BaseMessage], model: object) -> BaseMessage:
+def stamped(reply: M, sent: Sequence[BaseMessage], model: object) -> M:
     """Notes on a reply which prompt it answered, if it will be sent back in this turn with its provider's own blocks.
 
     Anthropic refuses a thinking block once anything before it has changed. That happens when old results are cut, or

@@ -6,9 +6,8 @@ from langchain_core.messages import AIMessage, ChatMessage, FunctionMessage, Hum
 from langchain_core.messages.utils import count_tokens_approximately
 
 from langchain_memtools import Everything, JobOptions, MemoryStore, Selective, Summary, Window
-from testkit.agents import without_fillers
 from testkit.models import ScriptedModel
-from testkit.validity import assert_valid
+from testkit.validity import assert_accepted_everywhere
 
 short = st.sampled_from(["", " ", "thanks", "I prefer tea ", "a\x00b", "\ud83d", "日本語"])
 words = st.builds(str.__mul__, short, st.sampled_from([1, 1, 1, 100, 1500]))
@@ -51,15 +50,14 @@ def test_what_is_sent_is_valid_and_within_budget(batches, window):
         for batch in batches:
             chat.add_messages(batch)
         assert chat.transcript() == [message for batch in batches for message in batch]
-        assert_valid(chat.context(Everything()))
+        assert_accepted_everywhere(chat.context(Everything()))
 
         summary = Summary(ScriptedModel(lambda request: "so far"), keep=window, every=1)
         chat.summarize(summary)
         for strategy in (window, Selective(window=window), summary):
             sent = chat.context(strategy)
-            assert_valid(sent)
-            sent = without_fillers(sent)
-            turns = sent[1:] if strategy is summary and chat.summary() else sent
+            assert_accepted_everywhere(sent)
+            turns = sent[2:] if strategy is summary and chat.summary() else sent
             # A summary leaves no turn uncovered, so it sends the newest even where no form of it fits.
             if window.tokens and (strategy is not summary or window.tokens > 200):
                 assert count_tokens_approximately(turns) <= window.tokens

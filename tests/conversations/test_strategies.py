@@ -200,6 +200,5 @@ def test_a_stored_turn_is_counted_once_and_again_when_it_changes(chat):
     assert len(chat.context(window)) == len(chat.context(window)) == 4
     assert len(counted) == 2
     chat.add_messages([AIMessage("One more thing.")])
-    assert texts(chat.context(window))[0] == counted[2][0] == "question 2."
-    assert counted[2][-1] == "One more thing."
+    assert texts(chat.context(window))[2:] == counted[2] == ["question 2.", "answer 2.\n\nOne more thing."]
     assert len(counted) == 3

@@ -72,7 +72,9 @@ async def test_two_agents_in_sequence(converse):
     transcript = await converse(models, [(START, "one"), ("one", "two")])
     turns = [[said, "", "seen", f"one {said}", "", "seen", f"two {said}"] for said in "abb"]
     assert texts(transcript) == [text for turn in turns for text in turn]
-    assert texts(without_fillers(models["two"].requests[-1])) == texts(transcript)[:-1]
+    # The first agent's answer and the second's call are sent as one message.
+    joined = [text for said in "abb" for text in (said, "", "seen", f"one {said}", "seen", f"two {said}")]
+    assert texts(models["two"].requests[-1]) == joined[:-1]
 
 
 async def test_two_agents_side_by_side(converse):
@@ -89,7 +91,7 @@ async def test_two_agents_side_by_side(converse):
             "b",
             "b",
         ]
-        assert len(sent) == 17
+        assert texts(sent).count("seen") == 5
 
 
 def test_a_thread_is_not_saved_again_when_an_agent_alongside_has_begun_a_turn_in_the_same_words(store):

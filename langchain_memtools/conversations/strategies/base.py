@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
 from langchain_memtools.conversations.sendable import sendable
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.steps import Steps, arun, done, run
+from langchain_memtools.steps import Steps, arun, run
 
 
 class Strategy(ABC):
@@ -20,16 +20,16 @@ class Strategy(ABC):
         return False
 
     @abstractmethod
-    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
+    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context | Steps[Context]:
         """Returns `Context(turns)` with the earlier turns to send, oldest first.
 
         `conversation.turns()` gives whole, valid turns from the newest back, and reads only as far as you go. `live`
         is the input of the turn under way, if there is one. In an async run this is called in a thread.
         """
 
-    def maintain(self, conversation: Conversation, backlog_only: bool = False) -> Steps[None]:
+    def maintain(self, conversation: Conversation, backlog_only: bool = False) -> Steps[None] | None:
         """Work to do after a turn is saved, or with `backlog_only`, work that cannot wait until after this turn."""
-        return done(None)
+        return None
 
     def for_model(self, model: object) -> "Strategy":
         """This strategy, sized for a chat model. `model` is None where it is not known."""
@@ -71,8 +71,8 @@ class Everything(Strategy):
     def counts_from_start(self) -> bool:
         return True
 
-    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
-        return done(Context(list(conversation.turns(2000))[::-1]))
+    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
+        return Context(list(conversation.turns(2000))[::-1])
 
     def __repr__(self) -> str:
         return "Everything()"

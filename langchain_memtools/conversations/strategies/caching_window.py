@@ -21,7 +21,6 @@ from langchain_memtools.conversations.tokens import (
     count_without_attachments,
     with_shorter_results,
 )
-from langchain_memtools.steps import Steps, done
 
 _STEP = 10  # turns between compactions, and the most that one keeps
 _FEWEST_KEPT = 4  # turns, so that a follow-up question finds what it follows up
@@ -66,7 +65,7 @@ class CachingWindow(Strategy):
         size = context_size(model)
         return self if self.context_tokens or not size else _for_context(max(size, 100))
 
-    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
+    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
         # Nothing is remembered between turns. The window is replayed from the last tenth turn, which gives the same
         # cut in every process, at a cost that does not grow with the conversation.
         turns: Iterator[_Sized] = map(self._sized, conversation.turns(8 * _STEP))
@@ -81,7 +80,7 @@ class CachingWindow(Strategy):
         room = self._context * 3 // 4 - count_tokens(live)
         if room < self._context // 2:  # the new message itself takes much of the context
             chosen = Window(tokens=max(room, 1)).fit(chosen)
-        return done(Context(chosen[::-1]))
+        return Context(chosen[::-1])
 
     def _weight(self, messages: list[BaseMessage]) -> int:
         """Text may fill the window, and attachments half of the context."""

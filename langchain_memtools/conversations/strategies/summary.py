@@ -17,7 +17,7 @@ from langchain_memtools.conversations.summaries import StoredSummary
 from langchain_memtools.conversations.tokens import context_size, count_text
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.prompts import marked
-from langchain_memtools.steps import Steps, done
+from langchain_memtools.steps import Steps
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -71,11 +71,11 @@ class Summary(Strategy):
         turns = conversation.turns(self.keep.span + 4 * self.every + 4)
         return summary, list(itertools.takewhile(lambda turn: not summary or turn.position > summary.through, turns))
 
-    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
+    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
         summary, turns = self._uncovered(conversation)
         if self.keep.tokens is not None:
-            turns = [self.keep.sized(turn, self.keep.tokens)[0] for turn in turns]
-        return done(Context(turns[::-1], summary.text if summary else None))
+            turns = [self.keep.sized(turn, self.keep.tokens, followed=age > 0)[0] for age, turn in enumerate(turns)]
+        return Context(turns[::-1], summary.text if summary else None)
 
     def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         return self.keep.fit_live(messages)

@@ -17,7 +17,6 @@ from langchain_memtools.conversations.tokens import (
     shrunk,
     with_shorter_results,
 )
-from langchain_memtools.steps import Steps, done
 
 DEFAULT_TURNS = 10
 DEFAULT_TOKENS = 16_000
@@ -67,12 +66,12 @@ class Window(Strategy):
         """About how many messages fill the window."""
         return min(self.messages or 10**9, 4 * (self.turns or 10**9), (self.tokens or 10**9) // 40 + 8)
 
-    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Steps[Context]:
+    def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
         kept = self.fit(conversation.turns(self.span + len(live)), live)
         if self.step > 1 and kept:
             left_out = max(conversation.turn_count() - len(conversation.live) - len(kept), 0)
             kept = kept[: max(len(kept) - -left_out % self.step, 1)]
-        return done(Context(kept[::-1]))
+        return Context(kept[::-1])
 
     def budget(self, beside: Sequence[BaseMessage]) -> float:
         """The tokens left for earlier turns. However long the rest is, a quarter remains."""
