@@ -10,7 +10,6 @@ from .classic import create_agent_executor as create_agent_executor
 from .conversations.conversation import Context as Context
 from .conversations.conversation import Conversation as Conversation
 from .conversations.conversation import Turn as Turn
-from .conversations.message_search import MessageHit as MessageHit
 from .conversations.strategies import CachingWindow as CachingWindow
 from .conversations.strategies import Everything as Everything
 from .conversations.strategies import Selective as Selective
@@ -39,6 +38,7 @@ from .memories.reading import Page as Page
 from .memories.views.definition import View as View
 from .memories.views.registry import Views as Views
 from .memories.views.results import ViewResult as ViewResult
+from .search.reranking import Reranker as Reranker
 from .store import Event as Event
 from .store import MemoryStore as MemoryStore
 from .store import Scope as Scope
@@ -58,4 +58,7 @@ from .tools import SourcesTool as SourcesTool
 from .tools import ViewTool as ViewTool
 from .turns.identity import Identity as Identity
 from .turns.identity import current_identity as current_identity
+from .turns.notes import RecallContext as RecallContext
+from .turns.notes import RecalledItem as RecalledItem
+from .turns.past_messages import MessageHit as MessageHit
 from .turns.recall import Recall as Recall

@@ -30,6 +30,7 @@ class Options:
     extractor: Callable[..., Any] | None  # in place of the chat model
     extraction_instructions: str | None
     index_messages: bool
+    unindexed_tools: frozenset[str]
     session_ttl: float | None
     read_only: bool
     cache_bytes: int

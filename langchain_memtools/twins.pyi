@@ -9,7 +9,6 @@ from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from langchain_memtools.checks import Duration, Id
-from langchain_memtools.conversations.message_search import MessageHit
 from langchain_memtools.conversations.strategies import Strategy
 from langchain_memtools.memories.collections import Collection
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Hit, Memory, SimilarUpdate, Source
@@ -17,11 +16,14 @@ from langchain_memtools.memories.reading import Page
 from langchain_memtools.memories.recall import Mode
 from langchain_memtools.memories.views.definition import View, ViewChanges, ViewOptions
 from langchain_memtools.memories.views.results import ViewResult
+from langchain_memtools.search.reranking import Reranker
 from langchain_memtools.search.similarity import Metric
 from langchain_memtools.store.events import Event, SessionInfo
 from langchain_memtools.store.jobs import Job, JobStatus
 from langchain_memtools.store.memories import Metadata, Topics
 from langchain_memtools.store.session import Usage
+from langchain_memtools.turns.notes import RecallContext
+from langchain_memtools.turns.past_messages import MessageHit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -170,8 +172,12 @@ class MemoriesTwins:
         *,
         mode: Mode = "hybrid",
         include_sources: bool = False,
+        rerank: Reranker | None = None,
     ) -> list[Hit]:
-        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all."""
+        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all.
+
+        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        """
 
     async def arecall(
         self,
@@ -187,8 +193,12 @@ class MemoriesTwins:
         *,
         mode: Mode = "hybrid",
         include_sources: bool = False,
+        rerank: Reranker | None = None,
     ) -> list[Hit]:
-        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all."""
+        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all.
+
+        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        """
 
     async def aget(self, id: Id, collection: str = DEFAULT_COLLECTION, *, include_sources: bool = False) -> Memory:
         """The memory with this id. Raises `NotFound` if there is none."""
@@ -362,29 +372,35 @@ class ScopeTwins:
         """The most recently written first. For the next page, give the last of this one, or its id, as `before`."""
 
     def recall_messages(
-        self,
-        query: str,
-        k: int = 5,
-        *,
-        session_id: Id | None = None,
-        rerank: Callable[[str, list[str]], Iterable[float]] | None = None,
+        self, query: str, k: int = 5, *, session_id: Id | None = None, rerank: Reranker | None = None
     ) -> list[MessageHit]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
-        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
         """
 
     async def arecall_messages(
-        self,
-        query: str,
-        k: int = 5,
-        *,
-        session_id: Id | None = None,
-        rerank: Callable[[str, list[str]], Iterable[float]] | None = None,
+        self, query: str, k: int = 5, *, session_id: Id | None = None, rerank: Reranker | None = None
     ) -> list[MessageHit]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
-        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
+        """
+
+    def recall_context(
+        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+    ) -> RecallContext:
+        """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
+
+        `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
+        """
+
+    async def arecall_context(
+        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+    ) -> RecallContext:
+        """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
+
+        `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
         """
 
     async def aexport(self) -> dict[str, Any]:

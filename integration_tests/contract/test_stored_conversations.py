@@ -201,7 +201,7 @@ def test_past_messages_are_searched_for_their_user_only(open_store, options):
     store = open_store(**options)
     ann = store.user("ann")
     ann.session("pets").add_messages(["my parrot is called Kiwi", AIMessage("lovely")], at="2024-03-01")
-    ann.session("work").add_messages([ToolMessage("parrot parrot", tool_call_id="a"), "the parrot report is late"])
+    ann.session("work").add_messages([ToolMessage("sent", tool_call_id="a"), "the parrot report is late"])
     store.user("bob").session("pets").add_messages(["my parrot is called Bob"])
     store.flush()
     hit = ann.recall_messages("what is my parrot called")[0]

@@ -59,8 +59,8 @@ def recall(
             _show_hits(common, scope.recall(query, k, *narrowing, min_similarity=min_similarity))
             return
         said = [
-            {"session_id": hit.session_id, "at": hit.at, "type": hit.message.type, "text": str(hit.message.text)}
-            | {"id": hit.id, "author": hit.author, "score": hit.score}
+            {"session_id": hit.session_id, "at": hit.at, "type": hit.message.type, "passage": hit.passage}
+            | {"text": str(hit.message.text), "id": hit.id, "author": hit.author, "score": hit.score}
             for hit in scope.recall_messages(query, k)
         ]
     if common.json:

@@ -1,53 +1,61 @@
-"""Keeps a search entry for each thing said in a user's conversations. An entry holds a vector and hashes, no text."""
+"""Keeps a search entry for each passage of a user's conversations. An entry holds a vector and hashes, no text."""
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from langchain_memtools import limits
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.progress import Batch, next_batch, progress_in
 from langchain_memtools.conversations.stored import StoredConversation, state_of
+from langchain_memtools.errors import Conflict, Unavailable
+from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.cues import traits_of
-from langchain_memtools.search.embedder import recorded_in
-from langchain_memtools.search.terms import terms
+from langchain_memtools.search.embedder import Embedded, recorded_in
+from langchain_memtools.search.entry import Entry, Role, entry_id, fingerprint_of
+from langchain_memtools.search.passages import EMBEDDED_CHARACTERS, passages
+from langchain_memtools.search.terms import distinct_terms, terms
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.contract import MessageRow
 from langchain_memtools.storage.transaction import Transaction, read_head
 
+logger = logging.getLogger("langchain_memtools")
+
 _BATCH = 128
-_EMBEDDED_CHARACTERS = 6000  # within the input limit of common embedding models, in any script
+_LOOKBACK = 32  # messages before a batch, in which to find the call that a result answers
+_INDEXED_CHARACTERS = 1_000_000
+_SECOND_TRY_CHARACTERS = 300
+_HARMLESS = "hello"  # if the model fails on this too, the fault is not in the texts
+_RECALL = "memtools_recall"  # False in the response_metadata of a result that is never recalled, as ours are not
 
 
-def entry_id(seq: int) -> str:
-    return f"{seq:012d}"
-
-
-def seq_of(entry: Record) -> int:
-    return int(entry.id[:12])
+class _Draft(NamedTuple):
+    id: str
+    body: str
+    terms: bytes
+    embedded: str
 
 
 def index_session(runtime: Runtime, user: str, session: str) -> Steps[None]:
     while True:
         recorded = recorded_in(runtime.settings())
-        batch = next_batch(runtime, user, session, spaces.INDEX_JOB, _BATCH, model=recorded.tag if recorded else "")
+        lookback = _LOOKBACK if runtime.options.unindexed_tools else 0
+        batch = next_batch(runtime, user, session, spaces.INDEX_JOB, _BATCH, lookback, recorded.tag if recorded else "")
         if batch is None:
             return
         yield from _index(runtime, user, batch)
 
 
 def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
-    entries = []
-    for row in batch.rows:
-        message = decode(row.body)
-        if message.type in ("human", "ai") and (text := message.text[: limits.MEMORY_CHARACTERS]).strip():
-            speaker = message.name or (from_key(row.author) if row.author and message.type == "human" else None)
-            body = [batch.state.epoch, row.seq, row.turn, row.at, speaker, message.type == "human", traits_of(text)]
-            entries.append((entry_id(row.seq), to_json(body), text))
-    texts = [text[:_EMBEDDED_CHARACTERS] for _, _, text in entries]
-    embedded = yield from runtime.embedder.documents(runtime.settings(), texts, lasting=False)
+    drafts = [draft for row, message in _searchable(runtime, batch) for draft in _drafts(batch, row, message)]
+    texts = list(dict.fromkeys(draft.embedded for draft in drafts))
+    embedded = yield from _embed(runtime, texts)
+    vectors = dict(zip(texts, embedded.vectors, strict=True))
     batch = batch._replace(reached=batch.reached._replace(model=embedded.tag)) if not batch.seen else batch
 
     def work(transaction: Transaction) -> None:
@@ -56,9 +64,9 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
             if batch.seen and batch.seen.epoch != batch.state.epoch:
                 for entry in list(transaction.walk(spaces.MESSAGE, batch.session)):
                     transaction.delete(*entry[:3])
-            transaction.load(spaces.MESSAGE, batch.session, [id for id, _, _ in entries])
-            for (id, body, text), vector in zip(entries, embedded.vectors, strict=True):
-                transaction.put(spaces.MESSAGE, batch.session, id, body, terms=terms(text), vector=vector)
+            _delete_entries(transaction, batch.session, [row.seq for row in batch.rows], [one.id for one in drafts])
+            for id, body, packed, text in drafts:
+                transaction.put(spaces.MESSAGE, batch.session, id, body, terms=packed, vector=vectors[text])
 
     runtime.transact(user, work)
     latest = state_of(runtime, user, batch.session)
@@ -66,16 +74,78 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
         drop_stale_entries(runtime, user, batch.session)
 
 
+def _searchable(runtime: Runtime, batch: Batch) -> Iterator[tuple[MessageRow, BaseMessage]]:
+    tools: dict[str | None, str] = {}  # by call id, for a result that does not name its tool
+    for place, row in enumerate([*batch.earlier, *batch.rows], -len(batch.earlier)):
+        message = decode(row.body)
+        if isinstance(message, AIMessage):
+            tools |= {call["id"]: call["name"] for call in message.tool_calls}
+        elif isinstance(message, ToolMessage) and not message.name:
+            message = message.model_copy(update={"name": tools.get(message.tool_call_id)})
+        if place >= 0 and row.visible and is_searchable(runtime, message):
+            yield row, message
+
+
+def is_searchable(runtime: Runtime, message: BaseMessage) -> bool:
+    if not isinstance(message, ToolMessage):
+        return message.type in ("human", "ai")
+    left_out = message.name in runtime.options.unindexed_tools or message.response_metadata.get(_RECALL) is False
+    return message.status != "error" and not left_out
+
+
+def _drafts(batch: Batch, row: MessageRow, message: BaseMessage) -> Iterator[_Draft]:
+    whole, role = str(message.text)[:_INDEXED_CHARACTERS], Role[message.type.upper()]
+    speaker = message.name or (from_key(row.author) if row.author and role is Role.HUMAN else None)
+    label = ""
+    if role is Role.TOOL:  # a bare result often says nothing of what it is
+        speaker, label = None, f"{speaker}: " if speaker else ""
+    spans = passages(whole, message.type)
+    for part, (start, end) in enumerate(spans):
+        text = label + masked(whole, start, end)
+        embedded = text[:EMBEDDED_CHARACTERS]
+        said = (batch.state.epoch, row.seq, row.turn, row.at, speaker, role.value, traits_of(embedded))
+        entry = Entry(*said, start, end, len(spans), row.revised, fingerprint_of(text))
+        packed = terms(text) if text == embedded else distinct_terms(text)
+        yield _Draft(entry_id(row.seq, part), to_json(entry), packed, embedded)
+
+
+def _embed(runtime: Runtime, texts: Sequence[str]) -> Steps[Embedded]:
+    """A text that the model refuses gets no vector, and is still found by its words. An outage raises."""
+
+    def documents(texts: Sequence[str]) -> Steps[Embedded]:
+        return runtime.embedder.documents(runtime.settings(), texts, lasting=False)
+
+    try:
+        return (yield from documents(texts))
+    except Unavailable:
+        working = yield from documents([_HARMLESS])
+    if len(texts) > 1:
+        first = yield from _embed(runtime, texts[: len(texts) // 2])
+        second = yield from _embed(runtime, texts[len(texts) // 2 :])
+        if first.tag != second.tag:
+            raise Conflict("The store's embedding model changed while messages were being indexed.")
+        return Embedded(first.tag, [*first.vectors, *second.vectors])
+    try:
+        return (yield from documents([texts[0][:_SECOND_TRY_CHARACTERS]]))
+    except Unavailable as error:
+        yield from documents([_HARMLESS])
+        logger.warning("The embedding model refused a passage, which will be found by its words alone: %s", error)
+        return Embedded(working.tag, [None])
+
+
+def _delete_entries(transaction: Transaction, session: str, seqs: Sequence[int], load: Sequence[str] = ()) -> None:
+    """The first entry of a message says how many it has. `load` are ids to read in the same round trip."""
+    transaction.load(spaces.MESSAGE, session, list({*map(entry_id, seqs), *load}))
+    firsts = [(seq, transaction.get(spaces.MESSAGE, session, entry_id(seq))) for seq in seqs]
+    ids = [entry_id(seq, part) for seq, first in firsts if first for part in range(Entry.parse(first.body).parts)]
+    transaction.load(spaces.MESSAGE, session, ids)
+    for id in ids:
+        transaction.delete(spaces.MESSAGE, session, id)
+
+
 def drop_entries(runtime: Runtime, user: str, session: str, seqs: Sequence[int]) -> None:
-    ids = [entry_id(seq) for seq in seqs]
-
-    def work(transaction: Transaction) -> None:
-        transaction.load(spaces.MESSAGE, session, ids)
-        for id in ids:
-            transaction.delete(spaces.MESSAGE, session, id)
-
     if user:
-        runtime.transact(user, work)
+        runtime.transact(user, lambda transaction: _delete_entries(transaction, session, seqs))
 
 
 def drop_stale_entries(runtime: Runtime, user: str, session: str) -> None:

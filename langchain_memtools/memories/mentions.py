@@ -11,7 +11,6 @@ import numpy as np
 
 from langchain_memtools import limits
 from langchain_memtools.conversations.codec import decode, is_from_user
-from langchain_memtools.conversations.indexing import seq_of
 from langchain_memtools.conversations.progress import progress_in
 from langchain_memtools.conversations.stored import StoredConversation, is_open
 from langchain_memtools.errors import MemtoolsError
@@ -21,6 +20,7 @@ from langchain_memtools.memories.sources import Placed, TurnKey, cited_by, messa
 from langchain_memtools.redaction import Span
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import top
+from langchain_memtools.search.entry import Entry
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.passages import sentences
 from langchain_memtools.steps import Steps
@@ -159,7 +159,7 @@ class Mentions:
             held = np.bincount(index.keywords.matches(fact)[1], minlength=len(index))
             rows = {*((2 * held > len(fact)) & (scores > 0)).nonzero()[0].tolist()}
             rows.update(top.best_among(scores > 0, scores, _WEAK_MATCHES).tolist())
-            return {(entry.collection, seq_of(entry)) for entry in map(index.record, rows)}
+            return {(entry.collection, Entry.parse(entry.body).seq) for entry in map(index.record, rows)}
 
         runtime, wanted = self._runtime, set()
         if self._head and fact:

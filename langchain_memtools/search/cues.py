@@ -1,4 +1,7 @@
-"""What the wording of a message or a query gives away: its kind, and whom it is about. The patterns are English."""
+"""What the wording of a passage or a query gives away: its kind, and whom it is about.
+
+The patterns are English. Text in another language matches few or none, and is then ranked by the other signals.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +12,18 @@ from typing import NamedTuple
 import regex
 
 from langchain_memtools.search.english import STOP_WORDS
+from langchain_memtools.search.passages import QUESTION_MARKS, sentences
 
 
 class Trait(IntFlag):
-    """Facts about a message that are stored with its index entry."""
+    """Facts about a passage that are stored with its index entry."""
 
     ASKS = 1
     TELLS_TIME = 2
     HAS_NAME = 4
+    OF_SELF = 8  # has a statement in the first person
+    TASTE = 16  # says what the speaker likes, avoids or cannot have
+    DECLINES = 32  # says that the speaker does not know
 
 
 _QUESTION = re.compile(
@@ -30,6 +37,26 @@ _TIME = re.compile(
 )
 # A capital inside a sentence, unless it only addresses someone: "Thanks, Mel!", "Hey Mel".
 _NAME = regex.compile(r"(?<=\p{Ll} [\"'“]?)(?<!\b(?i:hey|hi|hello|thanks|wow|yeah|congrats) )\p{Lu}\p{L}")
+# A small "i" is a common word in other languages, so it counts only before an English one.
+_I = r"(?:(?-i:I)|i(?=['’]| (?:am|was|have|had|do|don|can|just|really|like|love|hate|think|got|need|want|went)))"
+_OF_SELF = re.compile(rf"\b(?:{_I}|ive|my|mine|we|our)\b", re.I)
+_TASTE = re.compile(
+    rf"\b{_I}(?:['’]m|['’]ve)?(?: \w+(?:['’]t)?){{0,3}}(?<!would) "
+    r"(?:prefer\w*|(?:dis)?like|love|hate|enjoy|avoid|refuse|allergic|stand|fan)\b|\bmy favou?rite",
+    re.I,
+)
+_SAVED_TASTE = re.compile(
+    r"\b(?:prefer|(?:dis)?like|love|hate|enjoy|avoid|allerg|intoleran|favou?rite|vegan|vegetarian|never|cannot|can['’]t)",
+    re.I,
+)
+_DECLINES = re.compile(
+    r"\bI(?: (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t)|(?:['’]m| am) (?:not able|unable) to) "
+    r"(?:know|recall|remember|find|see|access|have (?:\w+ ){0,2}(?:access|information|record|memory|details|way))\b"
+    r"|\bI have no (?:information|record|memory|way|idea)\b|\byou (?:have not|haven['’]t) (?:told|mentioned|shared)"
+    r"|^I(?:['’]m| am) not sure\b",
+    re.I,
+)
+_ENGLISH = re.compile(r"\b(?:the|what|where|when|which|who|how|you|and|with|about|for|did|does)\b", re.I)
 _WANTS_TIME = re.compile(
     r"(?:^|[.,?!] |me |remember )when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b", re.I
 )
@@ -38,12 +65,11 @@ _LOOKS_BACK = re.compile(
     r"\b(?:did|was|were|had|said|told|went|\w\w+[^e\W]ed|ago|last|past|earlier|yesterday|(?:19|20)\d\d)\b", re.I
 )
 _ABOUT_ASSISTANT = re.compile(
-    r"\b(?:(?:did|had|have) you|you (?:said|told|gave|wrote|made|\w+[^e\W]ed)"
+    r"\b(?:(?:did|had|have) you|(?<!\b(?:can|uld) )you (?:said|told|gave|wrote|made|\w+[^e\W]ed)"
     r"|your (?:advice|answer|suggestion|recommendation)s?|the assistant)\b",
     re.I,
 )
 _BEFORE_SUBJECT = regex.compile(r"(?<=\b(?:did|does|is|was|has|had|would) )", regex.I)
-_ABOUT_USER = re.compile(r"\b(?:i|my|mine|user)\b", re.I)
 
 
 class Mentions(NamedTuple):
@@ -54,8 +80,25 @@ class Mentions(NamedTuple):
 
 
 def traits_of(text: str) -> int:
-    patterns = ((Trait.ASKS, _QUESTION.search), (Trait.TELLS_TIME, _TIME.search), (Trait.HAS_NAME, _NAME.search))
-    return sum(trait for trait, search in patterns if search(text))
+    statements = (text[start:end] for start, end in sentences(text) if text[end - 1] not in QUESTION_MARKS)
+    found = {
+        Trait.ASKS: _QUESTION.search(text),
+        Trait.TELLS_TIME: _TIME.search(text),
+        Trait.HAS_NAME: _NAME.search(text),
+        Trait.OF_SELF: any(map(_OF_SELF.search, statements)),
+        Trait.TASTE: _TASTE.search(text),
+        Trait.DECLINES: _DECLINES.search(text),
+    }
+    return sum(trait for trait, present in found.items() if present)
+
+
+def is_about_taste(fact: str) -> bool:
+    """For a saved fact, which is of the user whatever its grammar: "Is allergic to nuts"."""
+    return bool(_SAVED_TASTE.search(fact))
+
+
+def is_english(text: str) -> bool:
+    return bool(_ENGLISH.search(text))
 
 
 def wants_time(query: str) -> bool:
@@ -70,11 +113,9 @@ def looks_back(query: str) -> bool:
     return bool(_LOOKS_BACK.search(query))
 
 
-def about_user(query: str) -> bool | None:
-    """True for "where do I live?", False for "what did you suggest?", None when the query does not say."""
-    if _ABOUT_ASSISTANT.search(query):
-        return False
-    return True if _ABOUT_USER.search(query) else None
+def about_assistant(query: str) -> bool:
+    """As in "what did you suggest?"."""
+    return bool(_ABOUT_ASSISTANT.search(query))
 
 
 def mentions(query: str, speakers: Sequence[str | None]) -> Mentions:

@@ -1,9 +1,9 @@
-"""Finds the periods that a query names, such as "3 June 2023", "in May" or "last week". English, in UTC."""
+"""Finds the periods that a query names, such as "3 June 2023", "in May" or "last week". The forms are English."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -53,18 +53,18 @@ class Period(NamedTuple):
     end: float
 
 
-def named_periods(query: str, now: float, years: range) -> list[Period]:
+def named_periods(query: str, now: float, years: range, zone: tzinfo = UTC) -> list[Period]:
     """The periods named in the query. A date with no year stands for that date in each of `years`."""
     if not _HINT.search(query.lower()):
         return []
-    today = datetime.fromtimestamp(now, UTC).date()
+    today = datetime.fromtimestamp(now, zone).date()
     periods: list[Period] = []
     for form in _FORMS:
         for match in form.finditer(query):
             parts = {name: text.lower() for name, text in match.groupdict().items() if text}
             is_calendar_date = "year" in parts or "month" in parts
             spans = _calendar_spans(parts, years) if is_calendar_date else [_relative_span(parts, today)]
-            periods += [Period(_midnight(first), _midnight(end)) for first, end in spans]
+            periods += [Period(_midnight(first, zone), _midnight(end, zone)) for first, end in spans]
         query = form.sub("|", query)
     return periods
 
@@ -116,5 +116,5 @@ def _months(year: int, first: int, count: int) -> tuple[date, date]:
     return start, end
 
 
-def _midnight(day: date) -> float:
-    return datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+def _midnight(day: date, zone: tzinfo) -> float:
+    return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()

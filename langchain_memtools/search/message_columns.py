@@ -1,4 +1,4 @@
-"""What ranking knows of a user's messages, and which of them are next to each other."""
+"""What ranking knows of a user's passages, and which of them are next to each other."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,24 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memtools.search.cues import Trait
+from langchain_memtools.search.entry import Role
 
 Scores = NDArray[np.float32]
 
-REACH = 4  # how many messages to each side count as a message's surroundings
+REACH = 4  # how many passages to each side count as a passage's surroundings
 _PAUSE = 6 * 3600  # seconds of silence after which a conversation has started afresh
 _FAR_FUTURE = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True, eq=False)
 class MessageColumns:
-    """Aligned arrays with one row for each indexed message, in any order."""
+    """Aligned arrays with one row for each indexed passage, in any order."""
 
     session: NDArray[np.integer]
     position: NDArray[np.integer]
     at: NDArray[np.float64]
     speaker: NDArray[np.integer]
     speakers: list[str | None]
-    from_user: NDArray[np.bool_]
+    role: NDArray[np.integer]
     length: NDArray[np.integer]
     traits: NDArray[np.integer]
 
@@ -35,6 +36,11 @@ class MessageColumns:
 
     def has(self, trait: Trait) -> NDArray[np.bool_]:
         return (self.traits & trait.value).astype(np.bool_)
+
+    @cached_property
+    def from_user(self) -> NDArray[np.bool_]:
+        said: NDArray[np.bool_] = self.role == Role.HUMAN.value
+        return said
 
     @cached_property
     def asks(self) -> NDArray[np.bool_]:
@@ -74,7 +80,7 @@ class Timeline:
     """The rows in the order they were said, in sittings: stretches of one conversation with no long pause.
 
     Each row has a slot. Empty slots lie between sittings, so that shifting an array of slots by up to `REACH`
-    reaches a message's neighbours and never another sitting.
+    reaches a passage's neighbours and never another sitting.
     """
 
     def __init__(self, rows: MessageColumns) -> None:
@@ -97,7 +103,7 @@ class Timeline:
         self._in_previous_turn = self.around(turn)[:REACH] == turn - 1
 
     def around(self, scores: Scores) -> Scores:
-        """Line `REACH + n` holds each row's score `n` messages later, or 0 past the edge of its sitting."""
+        """Line `REACH + n` holds each row's score `n` passages later, or 0 past the edge of its sitting."""
         slots = np.zeros(self.size, np.float32)
         slots[self.slot] = scores
         return slots.take(self._neighbours)

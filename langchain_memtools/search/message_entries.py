@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memtools.search.columns import Column
+from langchain_memtools.search.entry import Entry
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Integers, Keywords
@@ -16,9 +17,11 @@ from langchain_memtools.search.message_words import Matcher
 from langchain_memtools.search.sketch import Sketch
 from langchain_memtools.storage.contract import Vector
 
-_FACTS = {"seq": np.int64, "position": np.int64, "at": np.float64, "from_user": bool, "traits": np.int64}
-_BYTES_PER_ROW = 300  # at most, with the timeline and the sketch
-_DEAD = '["",0,0,0,null,false,0]'
+_FACTS = {"position": np.int64, "at": np.float64, "role": np.int8, "traits": np.int32}
+_DETAILS = {"seq": np.int64, "size": np.int32, "fingerprint": np.uint32}
+_BYTES_PER_ROW = 330  # at most, with the timeline and the sketch
+_CHARACTERS_PER_TERM = 6
+_DEAD = '["",0,0,0,null,0,0]'
 _AROUND = np.arange(-2, 3)
 
 
@@ -26,9 +29,12 @@ class Rows(NamedTuple):
     """Some rows of the index, in order. Everything else here is aligned with them."""
 
     rows: Integers
-    seqs: Integers
     columns: MessageColumns
     keywords: Matcher
+    conversation: NDArray[np.int32]  # a place in the index's collections
+    seq: Integers
+    size: NDArray[np.int32]  # in characters
+    fingerprint: NDArray[np.uint32]
 
 
 class _KeywordsOf(NamedTuple):
@@ -48,7 +54,7 @@ class MessageEntries:
     """Kept with its index. Only new rows are parsed when that grows."""
 
     def __init__(self) -> None:
-        self._facts = {name: Growing(dtype) for name, dtype in _FACTS.items()}
+        self._facts = {name: Growing(dtype) for name, dtype in (_FACTS | _DETAILS).items()}
         self._speakers = Column()
         self._all: tuple[int, Rows] | None = None
         self._sketch: Sketch | None = None
@@ -58,21 +64,26 @@ class MessageEntries:
         entries: MessageEntries = index.derived or cls()
         index.derived = entries
         if bodies := index.bodies[len(entries._speakers.codes) :]:
-            entries._add(json.loads(f"[{','.join(body or _DEAD for body in bodies)}]"))
+            parsed = json.loads(f"[{','.join(body or _DEAD for body in bodies)}]")
+            entries._add([Entry(*fields) for fields in parsed], index.keywords.lengths[-len(bodies) :])
             index.derived_bytes = _BYTES_PER_ROW * len(index)
         return entries
 
-    def _add(self, parsed: list[list[Any]]) -> None:
-        _, seqs, turns, times, speakers, from_user, traits = zip(*parsed, strict=True)
-        # A run's messages sort together, as they do when the conversation is read.
-        positions = [turn << 20 | min(seq - turn, 0xFFFFF) for seq, turn in zip(seqs, turns, strict=True)]
-        for column, values in zip(self._facts.values(), (seqs, positions, times, from_user, traits), strict=True):
-            column.extend(values)
-        self._speakers.extend(speakers)
+    def _add(self, entries: list[Entry], lengths: Integers) -> None:
+        fields = dict(zip(Entry._fields, zip(*entries, strict=True), strict=True))
+        self._speakers.extend(fields["speaker"])
+        seq, turn, start, end = (np.array(fields[name], np.int64) for name in ("seq", "turn", "start", "end"))
+        # A run's messages sort together, as they do when the conversation is read. Passages of one message are
+        # stored in their order, which a stable sort keeps.
+        position = turn << 20 | np.minimum(seq - turn, 0xFFFFF)
+        size = np.where(end, end - start, lengths * _CHARACTERS_PER_TERM)
+        values: dict[str, Any] = {**fields, "position": position, "size": size}
+        for name, column in self._facts.items():
+            column.extend(values[name])
 
     def _take(self, index: Index, rows: Integers, session: NDArray[Any]) -> Rows:
         facts = {name: column.values.take(rows) for name, column in self._facts.items()}
-        seqs = facts.pop("seq")
+        details = {name: facts.pop(name) for name in _DETAILS}
         columns = MessageColumns(
             session=session,
             speaker=self._speakers.codes.take(rows),
@@ -80,9 +91,12 @@ class MessageEntries:
             length=index.keywords.lengths.take(rows),
             **facts,
         )
-        return Rows(
-            rows, seqs, columns, index.keywords if len(rows) == len(index) else _KeywordsOf(index.keywords, rows)
-        )
+        keywords = index.keywords if len(rows) == len(index) else _KeywordsOf(index.keywords, rows)
+        return Rows(rows, columns, keywords, index.collections.codes.take(rows), **details)
+
+    @property
+    def roles(self) -> NDArray[np.int8]:
+        return self._facts["role"].values
 
     def all(self, index: Index) -> Rows:
         if self._all is None or self._all[0] != index.changed_at:

@@ -1,48 +1,69 @@
-"""Scores a user's past messages for a query, as a weighted sum of signals."""
+"""Scores the passages of a user's messages for a query, as a weighted sum of signals."""
 
-import time
 from collections.abc import Iterator
+from datetime import UTC, tzinfo
 from functools import reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memtools.search import cues
+from langchain_memtools.search.calibration import REFERENCE, Scale
 from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import Period, named_periods
+from langchain_memtools.search.intent import Need
 from langchain_memtools.search.message_columns import MessageColumns, Scores
 from langchain_memtools.search.message_words import Matcher, WordMatches
 from langchain_memtools.search.terms import query_terms
+from langchain_memtools.storage.contract import Vector
 
-# docs/search-quality.md has what each signal adds, and benchmarks/evidence.py measures it.
+# The weight of each signal for a look-up, which the words of a question pin down, and for a request for advice, which
+# may share no word with what should shape it. docs/search-quality.md says what each adds.
 WEIGHTS = {
-    "words": 3.0,
-    "coverage": 2.0,
-    "meaning": 3.0,
-    "best nearby": 3.0,
-    "sitting": 1.0,
-    "reply": 1.5,
-    "speaker": 2.5,
-    "date": 5.0,
-    "answer kind": 2.0,
-    "substance": 1.0,
-    "asks": -0.5,
+    "words": (3.0, 1.0),
+    "coverage": (2.0, 0.0),
+    "meaning": (3.0, 8.0),
+    "best nearby": (3.0, 2.5),
+    "sitting": (1.0, 0.0),
+    "reply": (1.5, 0.0),
+    "speaker": (2.7, 3.0),
+    "of self": (0.6, 1.7),
+    "taste": (0.0, 2.0),
+    "date": (5.0, 4.0),
+    "answer kind": (2.0, 0.0),
+    "substance": (1.0, 0.0),
+    "asks": (-0.5, 0.0),
 }
+# A turn has room for dozens of passages, and so gains by reaching further than a search for the best few.
+_TURN_BREADTH = 0.4
 _WEEK = 7 * 86400
 
 Signal = tuple[str, NDArray[Any]]
 
 
-def rank_messages(
-    query: str, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float | None = None
+class Probe(NamedTuple):
+    """What to search for."""
+
+    text: str
+    vector: Vector | None = None
+    context: str = ""  # further words to look for, such as the subject of the last turns
+    zone: tzinfo = UTC  # in which the text's dates are read
+    scale: Scale = REFERENCE
+    need: Need = Need.PERSONAL
+    for_turn: bool = False
+
+
+def rank_passages(
+    probe: Probe, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float
 ) -> Scores:
     """One score for each row; higher is better, and 0 means that nothing links the row to the query."""
     if not len(rows):
         return np.zeros(0, np.float32)
-    found = signals(query, similarity, keywords, rows, time.time() if now is None else now)
-    weights = np.array([[WEIGHTS[name]] for name in found], np.float32)
+    found = signals(probe, similarity, keywords, rows, now)
+    breadth = 0 if similarity is None else _breadth(probe, rows)
+    weights = (np.array([WEIGHTS[name] for name in found]) @ [[1 - breadth], [breadth]]).astype(np.float32)
     total: Scores = (weights * np.array(list(found.values()), np.float32)).sum(axis=0)
     total += 1 - total.min()
     if similarity is None:
@@ -50,17 +71,24 @@ def rank_messages(
     return total
 
 
+def _breadth(probe: Probe, rows: MessageColumns) -> float:
+    """How far the weights are moved from those of a look-up to those for advice."""
+    if probe.need is Need.ADVICE and not cues.mentions(probe.text, rows.speakers).speakers:
+        return 1
+    return _TURN_BREADTH if probe.for_turn else 0
+
+
 def signals(
-    query: str, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float
+    probe: Probe, similarity: Scores | None, keywords: Matcher, rows: MessageColumns, now: float
 ) -> dict[str, NDArray[Any]]:
     """Each signal that applies to the query, with a value of at most 1 for every row."""
-    speakers, topic = cues.mentions(query, rows.speakers)
-    words = WordMatches(query_terms(topic), keywords, rows)
-    return dict(chain(_content(words, similarity, rows), _circumstances(query, speakers, rows, now)))
+    speakers, topic = cues.mentions(probe.text, rows.speakers)
+    words = WordMatches(query_terms(f"{topic} {probe.context}"), keywords, rows)
+    return dict(chain(_content(words, similarity, rows), _circumstances(probe, speakers, rows, now)))
 
 
 def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns) -> Iterator[Signal]:
-    """How well what was said, in a message and around it, fits the query."""
+    """How well what was said, in a passage and around it, fits the query."""
     timeline = rows.timeline
     yield "words", _scaled(words.with_neighbours())
     yield "coverage", words.coverage() ** 2  # squared, so that it mostly rewards holding the whole query
@@ -74,13 +102,17 @@ def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns
     yield "reply", timeline.best_in_previous_turn(match * rows.asks)
 
 
-def _circumstances(query: str, speakers: list[int], rows: MessageColumns, now: float) -> Iterator[Signal]:
-    """Who said a message, when, and what kind of message it is."""
+def _circumstances(probe: Probe, speakers: list[int], rows: MessageColumns, now: float) -> Iterator[Signal]:
+    """Who said a passage, when, and what kind of passage it is."""
+    query = probe.text
     if speakers:
-        yield "speaker", np.logical_or.reduce([rows.speaker == code for code in speakers])
-    elif (about_user := cues.about_user(query)) is not None:
-        yield "speaker", rows.from_user == about_user
-    if periods := named_periods(query, now, rows.years):
+        subject = np.logical_or.reduce([rows.speaker == code for code in speakers])
+    else:
+        subject = ~rows.from_user if cues.about_assistant(query) else rows.from_user
+    yield "speaker", subject
+    yield "of self", rows.has(Trait.OF_SELF) & rows.from_user
+    yield "taste", rows.has(Trait.TASTE) & rows.from_user
+    if periods := named_periods(query, now, rows.years, probe.zone):
         # "What should I cook today?" names a day, but is not about what was said on it.
         yield "date", _closeness(rows.at, periods) * (1 if cues.looks_back(query) else 0.2)
     if cues.wants_time(query):

@@ -1,4 +1,4 @@
-"""How well a query's words match each message: by itself, with its neighbours, and with its whole sitting."""
+"""How well a query's words match each passage: by itself, with its neighbours, and with its whole sitting."""
 
 from typing import Any, Protocol
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from langchain_memtools.search.keywords import Integers, rarity_of, saturated
 from langchain_memtools.search.message_columns import REACH, MessageColumns
 
-# The share of a word's weight that passes to the message n places later. An answer follows its subject more often
+# The share of a word's weight that passes to the passage n places later. An answer follows its subject more often
 # than it comes before it.
 _CARRY = {-2: 0.4, -1: 0.4, 1: 0.7, 2: 0.7}
 _MOST_TERMS = 32  # memory grows with terms times rows, so a long query is cut to its rarest terms
@@ -41,12 +41,12 @@ class WordMatches:
         return np.bincount(self._row, self._weight, len(self._rows))
 
     def coverage(self) -> NDArray[Any]:
-        """The share of the query that the message holds, with rare words counting for more."""
+        """The share of the query that the passage holds, with rare words counting for more."""
         share: NDArray[Any] = np.bincount(self._row, self._rarity, len(self._rows)) / self._whole_query
         return share
 
     def with_neighbours(self) -> NDArray[Any]:
-        """BM25 in which a message may borrow a word from a neighbour. Each word counts once."""
+        """BM25 in which a passage may borrow a word from a neighbour. Each word counts once."""
         timeline = self._rows.timeline
         own = np.zeros(self._terms * timeline.size, np.float32)
         own[self._term * timeline.size + timeline.slot[self._row]] = self._weight

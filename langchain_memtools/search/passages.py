@@ -1,9 +1,14 @@
 """Splits a text into passages: the parts of a message that are indexed, ranked and quoted."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-Span = tuple[int, int]
+from langchain_memtools.redaction import Span
+from langchain_memtools.search.terms import terms_held
+
+QUESTION_MARKS = ("?", "？", "؟")
+EMBEDDED_CHARACTERS = 1500  # of a passage; within the input limit of common embedding models
 
 # For each type of message: the usual characters in a passage, and about the most passages. What a user says is dense
 # with things to recall, so it is cut finely. Past the limit passages grow, so no message runs up an embedding bill.
@@ -42,3 +47,22 @@ def passages(text: str, message_type: str = "human") -> list[Span]:
     if len(spans) > 1 and spans[-1][1] - spans[-1][0] < _SCRAP:
         spans[-2:] = [(spans[-2][0], spans[-1][1])]
     return spans
+
+
+def excerpt(text: str, span: Span, wanted: Sequence[int], size: int) -> Span:
+    """The span, or if that is longer than `size`, the sentences around the one that best matches the terms."""
+    if span[1] - span[0] <= size:
+        return span
+    spans = list(sentences(text, *span)) or [span]
+    held = [terms_held(text[start:end], wanted) for start, end in spans]
+    # A term that most sentences have, such as the name of a field in JSON, says little about where to look.
+    weight = {term: 1 / count for term, count in Counter(term for terms in held for term in terms).items()}
+    first = last = max(range(len(spans)), key=lambda place: sum(map(weight.__getitem__, held[place])))
+    while True:
+        before = first, last
+        if last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= size:
+            last += 1
+        if first and spans[last][1] - spans[first - 1][0] <= size:
+            first -= 1
+        if (first, last) == before:
+            return spans[first][0], min(spans[last][1], spans[first][0] + size)

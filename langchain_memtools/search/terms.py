@@ -5,7 +5,7 @@ The hashes are stored, so a change to how a word becomes a term needs the stored
 
 import struct
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from zlib import crc32
 
@@ -39,10 +39,25 @@ def terms(text: str) -> bytes:
     return b"".join(map(_all_terms.__getitem__, text.split()))
 
 
+def distinct_terms(text: str) -> bytes:
+    """As `terms`, with each once, which for a long text takes a fraction of the room."""
+    kept = dict.fromkeys(_unpacked(terms(text)))
+    return struct.pack(f"<{len(kept)}I", *kept)
+
+
 def query_terms(text: str) -> list[int]:
     """The distinct terms to search for. Stop words count only in a query that has nothing else."""
     packed = b"".join(map(_content_terms.__getitem__, text.split())) or terms(text)
-    return list(dict.fromkeys(struct.unpack(f"<{len(packed) // 4}I", packed)))
+    return list(dict.fromkeys(_unpacked(packed)))
+
+
+def terms_held(text: str, wanted: Sequence[int]) -> set[int]:
+    """Which of a query's terms the text has."""
+    return set(_unpacked(terms(text))).intersection(wanted)
+
+
+def _unpacked(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 4}I", packed)
 
 
 def _words(text: str) -> Iterator[str]:

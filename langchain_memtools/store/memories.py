@@ -28,6 +28,7 @@ from langchain_memtools.memories.sources import TurnKey
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.calibration import TO_FORGET, TO_UPDATE
+from langchain_memtools.search.reranking import RERANKED, Reranker, reranked
 from langchain_memtools.search.similarity import Metric, checked_metric
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns.identity import current_turn
@@ -49,6 +50,7 @@ class RecallOptions(TypedDict, total=False):
     min_similarity: float | None
     metric: Metric
     mode: Mode
+    rerank: Reranker | None
 
 
 class Memories(MemoriesTwins):
@@ -110,22 +112,29 @@ class Memories(MemoriesTwins):
         *,
         mode: Mode = "hybrid",
         include_sources: bool = False,
+        rerank: Reranker | None = None,
     ) -> Steps[builtins.list[Hit]]:
-        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all."""
+        """The best `k` memories by meaning and keywords together, or by one of them. No collection means all.
+
+        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        """
         if mode not in get_args(Mode):
             raise InvalidInput(f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}.")
         search = Search(
             checked_text(query, "query"),
             Selection.of(collection, filter, topics, kind, session_id),
-            checked_count(k, "k", limits.K),
+            max(checked_count(k, "k", limits.K), RERANKED if rerank else 0),
             None if min_similarity is None else checked_number(min_similarity, "min_similarity"),
             checked_metric(metric),
             mode,
         )
         found = yield from recall(self._runtime, self._key, search)
-        return [
+        hits = [
             Hit(reading.presented(self._runtime, self._key, one.record, include_sources), *one[1:]) for one in found
         ]
+        if rerank:
+            hits = yield from reranked(rerank, query, hits, [hit.memory.text for hit in hits])
+        return hits[:k]
 
     @twinned
     def get(self, id: Id, collection: str = DEFAULT_COLLECTION, *, include_sources: bool = False) -> Memory:

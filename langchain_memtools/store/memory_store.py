@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Self
 
 from langchain_memtools import limits
@@ -46,6 +46,7 @@ class MemoryStore(MemoryStoreTwins):
         session_ttl: A conversation expires, whole, this long after its last write.
         read_only: Refuse every write.
         index_messages: Index saved messages in the background, for `recall_messages`.
+        unindexed_tools: The names of tools whose results are never embedded, searched or recalled.
         extraction_instructions: Added to the extractor's prompt.
         schema: The Postgres schema of the tables. By default, the search path decides.
         timeout: How long to wait for a thread, a connection or an answer before raising `Unavailable`.
@@ -64,6 +65,7 @@ class MemoryStore(MemoryStoreTwins):
         read_only: bool = False,
         *,
         index_messages: bool = True,
+        unindexed_tools: str | Iterable[str] = (),
         extraction_instructions: str | None = None,
         schema: str | None = None,
         timeout: Duration = limits.DEFAULT_TIMEOUT,
@@ -86,6 +88,7 @@ class MemoryStore(MemoryStoreTwins):
             extractor=extract if callable(extract) else None,
             extraction_instructions=extraction_instructions,
             index_messages=index_messages,
+            unindexed_tools=_tool_names(unindexed_tools),
             session_ttl=None if session_ttl is None else seconds(session_ttl, "session_ttl"),
             read_only=read_only,
             cache_bytes=checked_count(cache_bytes, "cache_bytes", least=0),
@@ -174,6 +177,13 @@ class MemoryStore(MemoryStoreTwins):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+
+def _tool_names(given: str | Iterable[str]) -> frozenset[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise InvalidInput(f"unindexed_tools takes the names of tools, not {given!r:.80}.")
+    return frozenset(names)
 
 
 def _text(url: Url) -> str:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 
 from langchain_memtools.memories.model import Hit
 from langchain_memtools.memories.recall import Mode
+from langchain_memtools.search.reranking import Reranker
 from langchain_memtools.search.similarity import Metric
 from langchain_memtools.store.memories import Memories
 from langchain_memtools.store.vectorstore import document_of
@@ -30,6 +31,7 @@ class ScopeRetriever(BaseRetriever):
     min_similarity: float | None = None
     metric: Metric = "cosine"
     mode: Mode = "hybrid"
+    rerank: Reranker | None = None
 
     def _options(self, given: dict[str, Any]) -> dict[str, Any]:
         own = {name: value for name, value in self if name not in BaseRetriever.model_fields and name != "scope"}

@@ -1,11 +1,10 @@
 """One user's memories and conversations, or the shared ones."""
 
 import builtins
-import dataclasses
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from langchain_memtools import limits
@@ -20,7 +19,6 @@ from langchain_memtools.checks import (
     to_datetime,
     to_key,
 )
-from langchain_memtools.conversations.message_search import MessageHit, Narrowing, recall_messages
 from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.errors import InvalidInput, NotFound
@@ -28,20 +26,22 @@ from langchain_memtools.memories.model import DEFAULT_COLLECTION
 from langchain_memtools.memories.views.definition import view_named
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.reranking import RERANKED, Reranker, reranked
 from langchain_memtools.steps import Steps
 from langchain_memtools.store import personal_data
 from langchain_memtools.store.events import SessionInfo
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.memories import Memories, RecallOptions
 from langchain_memtools.store.session import Session
+from langchain_memtools.turns.notes import RecallContext
+from langchain_memtools.turns.past_messages import MessageHit, recall_messages
+from langchain_memtools.turns.recall import Query, Recall, Recaller
 from langchain_memtools.twins import ScopeTwins, twinned
 
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
     from langchain_core.vectorstores import VectorStore
     from langgraph.checkpoint.base import BaseCheckpointSaver
-
-_RERANKED = 30
 
 
 class Scope(Memories, ScopeTwins):
@@ -105,20 +105,30 @@ class Scope(Memories, ScopeTwins):
         k: int = 5,
         *,
         session_id: Id | None = None,
-        rerank: Callable[[str, builtins.list[str]], Iterable[float]] | None = None,
+        rerank: Reranker | None = None,
     ) -> Steps[builtins.list[MessageHit]]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
-        `rerank(query, texts)` gives a score for each of the best 30 or more, which then decides their order.
+        `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
         """
-        narrowing = Narrowing(None if session_id is None else key_of(session_id, "session_id"))
-        count = max(checked_count(k, "k", limits.K), _RERANKED if rerank else 0)
-        hits = yield from recall_messages(self._runtime, self._key, checked_text(query, "query"), count, narrowing)
-        if rerank and hits:
-            scores = rerank(query, [str(hit.message.text) for hit in hits])
-            hits = [dataclasses.replace(hit, score=float(score)) for hit, score in zip(hits, scores, strict=True)]
-            hits.sort(key=lambda hit: -hit.score)
+        session = None if session_id is None else key_of(session_id, "session_id")
+        count = max(checked_count(k, "k", limits.K), RERANKED if rerank else 0)
+        hits = yield from recall_messages(self._runtime, self._key, checked_text(query, "query"), count, session)
+        if rerank:
+            hits = yield from reranked(rerank, query, hits, [hit.passage for hit in hits])
         return hits[:k]
+
+    @twinned
+    def _recall_context(
+        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+    ) -> Steps[RecallContext]:
+        """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
+
+        `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
+        """
+        options = Recall(tokens=tokens)
+        recaller = Recaller(self._runtime, options, knowledge, None)
+        return recaller.recall(Query(self._key, checked_text(query, "query"), timezone=timezone))
 
     @twinned
     def export(self) -> dict[str, Any]:

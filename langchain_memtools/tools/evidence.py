@@ -3,8 +3,8 @@
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import ArgsSchema, ToolException
 
-from langchain_memtools.conversations.message_search import MessageHit
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Source
+from langchain_memtools.redaction import masked
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.tools.arguments import IdArguments, NoArguments, QueryArguments
@@ -13,13 +13,14 @@ from langchain_memtools.tools.entries import Json
 from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import ExcerptSettings, Name, SearchSettings
 from langchain_memtools.tools.wording import DATA_NOTICE, count, excerpt, inline, shown
+from langchain_memtools.turns.past_messages import MessageHit
 
-_ROLES = {"human": "user", "ai": "assistant"}
+_ROLES = {"human": "user", "ai": "assistant", "tool": "result of the tool"}
 
 
-def _said(message: BaseMessage, max_chars: int) -> str:
+def _said(message: BaseMessage, text: str, max_chars: int) -> str:
     role = _ROLES.get(message.type, message.type)
-    return f"{role}{f' {inline(message.name)}' if message.name else ''}: {excerpt(str(message.text), max_chars)}"
+    return f"{role}{f' {inline(message.name)}' if message.name else ''}: {excerpt(text, max_chars)}"
 
 
 class RecallMessagesTool(SearchSettings, MemoryTool):
@@ -39,7 +40,8 @@ class RecallMessagesTool(SearchSettings, MemoryTool):
         hits = yield from call(scope.recall_messages, scope.arecall_messages, query, k=self.k)
         if not hits:
             return "No messages found.", []
-        lines = (f"[{n}] {hit.at:%Y-%m-%d} {_said(hit.message, self.max_chars)}" for n, hit in enumerate(hits, 1))
+        said = (f"{hit.at:%Y-%m-%d} {_said(hit.message, hit.passage, self.max_chars)}" for hit in hits)
+        lines = (f"[{number}] {line}" for number, line in enumerate(said, 1))
         text = "\n".join([f"Found {count(len(hits), 'message', 'messages')} ({DATA_NOTICE}):", *lines])
         return text, [*map(_message_record, hits)]
 
@@ -50,7 +52,7 @@ def _message_record(hit: MessageHit) -> Json:
         "session_id": hit.session_id,
         "type": hit.message.type,
         "name": hit.message.name,
-        "text": str(hit.message.text),
+        "text": hit.passage,
         "at": hit.at.isoformat(),
         "author": hit.author,
         "score": hit.score,
@@ -84,7 +86,7 @@ class SourcesTool(ExcerptSettings, MemoryTool):
         day = f"{source.said_at or source.captured_at:%Y-%m-%d}"
         if source.kind == "document":
             return f"The document {inline(source.document_id)}, {day}."
-        said = [f"- {_said(message, self.max_chars)}" for message in source.messages]
+        said = [f"- {_said(message, masked(str(message.text)), self.max_chars)}" for message in source.messages]
         return "\n".join([f"The conversation {inline(source.session_id)}, {day}:", *(said or ["(since deleted)"])])
 
 

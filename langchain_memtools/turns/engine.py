@@ -22,7 +22,8 @@ from langchain_memtools.steps import Steps
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
 from langchain_memtools.turns.identity import Caller, Identity, current_caller, pinned, whose_turn
-from langchain_memtools.turns.recall import InView, Query, RecallContext, Recaller
+from langchain_memtools.turns.notes import RecallContext
+from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
 from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, refuse, refused_among

@@ -142,7 +142,7 @@ def test_sessions_and_transcripts(filled):
     sent = filled.user("ann").session("s1").context(Window(turns=2))
     assert data("show", "s1", "-u", "ann", "--turns", "2") == [message.model_dump() for message in sent]
     assert "A short summary." in run("show", "s1", "-u", "ann", "--strategy", "summary").stdout
-    assert data("recall", "bees", "--messages", "-u", "ann")[0]["session_id"] == "s2"
+    assert data("recall", "green tea", "--messages", "-u", "ann")[0]["passage"] == "Drinks green tea"
 
 
 def test_erase_asks_first(filled):

@@ -101,7 +101,7 @@ def test_recall_alone_needs_no_session_and_replaces_the_last_turns(store):
 def test_a_turn_goes_on_when_recall_fails(caplog):
     with MemoryStore(":memory:", embeddings=FixedEmbeddings({"fact": [1, 0]}), index_messages=False) as store:
         store.user("ann").remember("fact")
-        assert memory_graph(store, echo()).invoke({"messages": "hi"}, ANN)["messages"][-1].text == "re hi"
+        assert memory_graph(store, echo()).invoke({"messages": "tea"}, ANN)["messages"][-1].text == "re tea"
     assert "without recalled memories" in caplog.text
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from langchain_memtools.search.cues import mentions, traits_of
 from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.message_columns import MessageColumns
-from langchain_memtools.search.message_ranking import rank_messages
+from langchain_memtools.search.message_ranking import Probe, rank_passages
 from langchain_memtools.search.terms import terms
 
 DAY = 86400
@@ -40,12 +40,12 @@ def scores(query, messages, *, embedded=True, order=None):
         at=np.array([NOW - DAY * message.days_ago for message in messages]),
         speaker=np.array([speakers.index(message.speaker) for message in messages]),
         speakers=speakers,
-        from_user=np.array([message.from_user for message in messages]),
+        role=np.array([int(message.from_user) for message in messages]),
         length=keywords.lengths,
         traits=np.array([traits_of(message.text) for message in messages]),
     )
     similarity = np.array([message.similarity for message in messages], np.float32) if embedded else None
-    return rank_messages(query, similarity, keywords, rows, NOW)[np.argsort(order)]
+    return rank_passages(Probe(query), similarity, keywords, rows, NOW)[np.argsort(order)]
 
 
 def assert_prefers(query, better, worse):
@@ -91,7 +91,7 @@ def test_without_names_pronouns_choose_between_user_and_assistant():
 
 
 def test_a_wordy_assistant_gains_nothing_from_its_length():
-    assert np.ptp(scores("x", [Said("ok"), Said("certainly " * 200, session=1, from_user=False)])) == 0
+    assert_prefers("x", Said("ok"), Said("certainly " * 200, from_user=False))
 
 
 def test_a_fuller_message_beats_filler():
@@ -144,7 +144,8 @@ def test_a_very_long_query_keeps_its_rarest_words():
 
 
 def test_no_messages_have_no_scores():
-    assert rank_messages("x", None, Keywords(), MessageColumns(*[np.zeros(0)] * 4, [], *[np.zeros(0)] * 3)).size == 0
+    nothing = MessageColumns(*[np.zeros(0)] * 4, [], *[np.zeros(0)] * 3)
+    assert rank_passages(Probe("x"), None, Keywords(), nothing, NOW).size == 0
 
 
 _texts = st.text(st.characters()) | st.sampled_from(["Ann?", "when was it, last week?", "in May", "999 years ago", ""])

@@ -230,7 +230,7 @@ def test_vectors_of_another_model_are_refused_unless_left_out(source, other):
         import_lines(target, lines_of(source), reembed=True)
         target.flush()
         assert target.user("ann").recall("green tea")[0].memory.text == "Drinks green tea"
-        assert target.user("ann").recall_messages("bees")[0].message.text == "Keeps bees"
+        assert target.user("ann").recall_messages("green tea")[0].message.text == "Drinks green tea"
 
 
 def test_a_new_store_takes_the_exports_model(source):

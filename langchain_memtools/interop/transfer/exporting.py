@@ -22,6 +22,7 @@ from langchain_memtools.memories.reading import earlier_versions
 from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import recorded_in
+from langchain_memtools.search.entry import Entry
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow, Record
 from langchain_memtools.storage.settings import VIEWS
@@ -166,7 +167,7 @@ class _Exporter:
         place = {"session": from_key(session)}
         line = _owned("conversation", owner) | place | state._asdict() | {"last_seq": last_seq, "messages": len(rows)}
         del line["edits"]
-        entries: dict[int, Record] = {}
+        entries: dict[int, list[Json]] = {}
         if whole:
             indexed = min(self._read_through(spaces.INDEX_JOB, session, state.epoch, self._model), last_seq)
             extracted = min(self._read_through(spaces.EXTRACT_JOB, session, state.epoch), last_seq)
@@ -174,7 +175,10 @@ class _Exporter:
             line |= details_in(self._runtime.sessions.note(owner, session, "details"))
             if indexed:
                 found = walk(self._runtime.records, owner, spaces.MESSAGE, session, page=16, vectors=self._vectors)
-                entries = {int(entry.id): entry for entry in found}
+                for entry in found:
+                    body, vector = json.loads(entry.body)[1:], vector_text(entry.vector)
+                    exported = {"body": body, "terms": bytes_text(entry.terms), "vector": vector}
+                    entries.setdefault(Entry.parse(entry.body).seq, []).append(exported)
         yield line
         for row in rows:
             line = _owned("message", owner) | place | {"seq": row.seq, "turn": row.turn, "at": row.at}
@@ -182,7 +186,6 @@ class _Exporter:
             line |= {
                 field: value for field in _MARKS if (value := getattr(row, field)) != MessageRow._field_defaults[field]
             }
-            if entry := entries.get(row.seq):
-                body, vector = json.loads(entry.body)[1:], vector_text(entry.vector)
-                line["search"] = {"body": body, "terms": bytes_text(entry.terms), "vector": vector}
+            if row.seq in entries:
+                line["search"] = entries[row.seq]
             yield line

@@ -144,7 +144,7 @@ class _Importer:
                 return "it does not follow the line of its conversation"
             if not line.turn <= line.seq <= first.last_seq:
                 return "its seq or turn lies outside its conversation"
-            vector = line.search.vector if line.search else None
+            vector = line.search[0].vector if line.search else None
         if self._reuse and vector is not None and len(vector) != self._reuse.dimensions:
             return f"its vector has {len(vector)} dimensions, not {self._reuse.dimensions}"
         return None

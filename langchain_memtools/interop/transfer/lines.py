@@ -6,7 +6,16 @@ import json
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
 from langchain_memtools.checks import checked_text, key_of, timestamp, to_json
 from langchain_memtools.conversations.codec import validated
@@ -16,6 +25,7 @@ from langchain_memtools.memories.views.definition import View, defined
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.search.embedder import Recorded
 from langchain_memtools.search.embedding_model import as_matrix
+from langchain_memtools.search.entry import Role
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import FAILED, SAID, Vector
 from langchain_memtools.tools.settings import explain
@@ -228,11 +238,22 @@ class ConversationLine(Line):
     extracted_through: Count = 0
 
 
+_Offset = Annotated[int, Field(ge=0, lt=2**31)]
+_Parts = Annotated[int, Field(ge=1, lt=100)]
+_Hash = Annotated[int, Field(ge=0, lt=2**32)]
+_PassageFields = tuple[int, int, float, str | None, Role, _Offset, _Offset, _Offset, _Parts, Count, _Hash]
+
+
 class SearchEntry(BaseModel):
-    body: tuple[int, int, float, str | None, bool, int]
-    """Seq, turn, time, speaker, whether a user said it, and traits. In a store, the epoch comes before them."""
+    body: _PassageFields | tuple[int, int, float, str | None, bool, int]
+    """The fields of `search.entry.Entry` after the epoch: all of them, or those that format 1 had."""
     terms: Terms
     vector: OptionalVector = None
+
+
+def _search_entries(given: Any) -> Any:
+    """One for each passage. Format 1 had one for the whole message, or none."""
+    return [given] if isinstance(given, dict) else given or []
 
 
 class MessageLine(Line):
@@ -249,7 +270,7 @@ class MessageLine(Line):
     aside: Count | None = None
     branch: Count | None = None
     utc_offset: Annotated[int, Field(gt=-86400, lt=86400)] | None = None
-    search: SearchEntry | None = None
+    search: Annotated[list[SearchEntry], BeforeValidator(_search_entries)] = []
 
     @model_validator(mode="after")
     def _hangs_from_an_earlier_message(self) -> Self:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.conversations.codec import decode, id_hash, is_from_user, may_extract
-from langchain_memtools.conversations.indexing import entry_id
 from langchain_memtools.conversations.progress import Progress, progress_in
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import SummarySlot
@@ -21,6 +20,7 @@ from langchain_memtools.interop.transfer.report import Note, Report
 from langchain_memtools.interop.transfer.target import Target
 from langchain_memtools.memories.changes import Changes
 from langchain_memtools.search.embedder import Embedded
+from langchain_memtools.search.entry import entry_id
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRequest, MessageRow, Revision, SessionRow
 
@@ -129,7 +129,8 @@ class ConversationRestorer:
                 return
             seqs = advance(changes, spaces.INDEX_JOB, line.indexed_through, reuse.tag)
             found = [self._messages[seq] for seq in seqs if seq in self._messages and seq not in absent]
-            if entries := {entry_id(message.seq): message.search for message in found if message.search}:
+            entries = {entry_id(one.seq, part): entry for one in found for part, entry in enumerate(one.search)}
+            if entries:
                 Embedded(reuse.tag, ()).stamp(changes.transaction)
                 changes.transaction.load(spaces.MESSAGE, line.session, list(entries))
             for id, entry in entries.items():

@@ -1,0 +1,85 @@
+"""What a new message needs from memory, as far as its wording shows.
+
+The patterns are English. A message in another language is taken to be personal unless it is very short, which
+costs tokens but hides nothing.
+"""
+
+import re
+from enum import IntEnum
+
+from langchain_memtools.search.passages import QUESTION_MARKS
+from langchain_memtools.search.terms import query_terms
+
+
+class Need(IntEnum):
+    NOTHING = 0  # a greeting, thanks or a sum
+    GENERAL = 1  # the answer would be the same for anyone, unless the subject is one that memory holds
+    PERSONAL = 2  # what the user has said may shape the answer, even on another subject
+    ADVICE = 3  # so may their tastes and allergies, however unlike the message they sound
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})\b", re.I)
+
+
+_PLEASANTRY = _words(
+    r"hi|hello|hey|hiya|yo|howdy|good (?:morning|afternoon|evening|night|day)|morning|(?:good)?bye|cheers"
+    r"|thanks?(?: you)?(?: (?:so|very) much| a lot)?|thx|how(?: are|['’]re| r) (?:you|u|things)(?: doing)?(?: today)?"
+    r"|how(?: is|['’]?s) it going|what['’]?s up|see you(?: later| soon)?|nice to meet you|there|again|great|cool|lol"
+    r"|have a (?:good|nice|great) (?:day|one|night|weekend)"
+)
+_SUM = re.compile(r"\d\)?(?: ?[+*×÷^] ?| [-/x] | (?:plus|minus|times|divided by) |(?:%| percent) of )\(?[$€£]?\d")
+_GENERAL = re.compile(
+    r"(?:^|[.,!] )(?:(?:can|could) you |please )*"
+    r"(?:what|who|where|when|why|which|how|is|are|does|explain|define|describe|translate|convert|calculate"
+    r"|tell me (?:about|a joke|what|who|how|why))\b",
+    re.I,
+)
+_PERSONAL = _words(
+    r"i|im|ive|my|mine|myself|we|our|us|(?<!tell )(?<!explain to )me|user|(?<!can )(?<!could )you|your"
+    r"|today|tonight|tomorrow|yesterday|earlier|ago|(?:last|this|next) (?:time|week|weekend|month)"
+)
+_ADVICE = _words(
+    r"recommend(?:ations?)?|suggest(?:ions?)?|ideas?|advice|tips|should|best|good|great|top|options|worth|must"
+    r"|are some|ways? to|recipes?|^(?:please )?(?:plan|book|order|find|pick|choose|buy)"
+    r"|to (?:try|do|see|visit|eat|cook|buy|read|watch|wear|go)"
+)
+_RECALLS = _words(r"did|remind me|how (?:many|much|long)")  # "Which did I like best?" asks for no advice
+_REFERS_BACK = re.compile(
+    r"^(?:and|but|also|so|then|ok|okay|yes|no|sure|(?:what|how) about)\b"
+    r"|\b(?:he|she|him|her|his|hers|they|them|their|it|its|those|these|else|instead|another)\b"
+    r"|\b(?:that|this|one|there|more)\s*(?:[?.!,]|$)",
+    re.I,
+)
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{1,2}")  # about a word of Thai, Japanese or Chinese
+_SHORT = 8  # words
+
+
+def _word_count(text: str) -> int:
+    return len(re.findall(r"\w+", _UNSPACED.sub(" w ", text)))
+
+
+def need_of(text: str) -> Need:
+    if not _word_count(_PLEASANTRY.sub("", text)):
+        return Need.NOTHING
+    if _ADVICE.search(text) and not _RECALLS.search(text):
+        return Need.ADVICE
+    if _PERSONAL.search(text) or _ADVICE.search(text):
+        return Need.PERSONAL
+    if _SUM.search(text) and _word_count(re.sub(r"\d", "", text)) <= 4:
+        return Need.NOTHING
+    words = _word_count(text)
+    return Need.GENERAL if words <= 2 or (words <= 2 * _SHORT and _GENERAL.search(text)) else Need.PERSONAL
+
+
+def dependence(text: str, reply: str = "") -> float:
+    """How much the message leans for its subject on the turns before it, which ended in `reply`: 0 to 1."""
+    need, words = need_of(text), _word_count(text)
+    if need is Need.NOTHING:
+        return 0
+    if words <= 2 * _SHORT and _REFERS_BACK.search(text):
+        return 1
+    asked = any(one.rstrip().endswith(QUESTION_MARKS) for one in (text, reply))
+    if words <= 3 and len(query_terms(text)) <= 2 and (asked or need >= Need.PERSONAL):
+        return 1
+    return 0.5 if words <= _SHORT and need >= Need.PERSONAL else 0

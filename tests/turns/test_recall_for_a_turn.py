@@ -1,0 +1,180 @@
+"""What an agent is sent from memory, with the local model where meaning matters."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+
+from langchain_memtools import InvalidInput, JobOptions, MemoryStore, Recall, Unavailable, create_memory_agent
+from langchain_memtools.conversations.tokens import count_text
+from langchain_memtools.search import shortlist
+from langchain_memtools.search.local_model import LocalEmbeddings
+from testkit.models import ScriptedModel, calls
+
+NAMES = ["Anders", "Berit", "Maja", "Dag", "Eva", "Frode", "Gro", "Hans", "Ida"]
+FACTS = ["Has HIV", "Is allergic to peanuts", "Works as a nurse in Leeds", "Has a dog called Rex"]
+
+
+@pytest.fixture
+def store():
+    try:
+        LocalEmbeddings().embed_query("download")
+    except Unavailable as error:
+        pytest.skip(str(error))
+    with MemoryStore(":memory:", embeddings="local", jobs=JobOptions(thread=False)) as store:
+        yield store
+
+
+def say(store, *messages, at=None, session="earlier"):
+    store.user("ann").session(session).add_messages(messages, at=at)
+    store.flush()
+
+
+def sent(store, *messages, **options):
+    """What was recalled for the last of the messages, which are said in turn in a new conversation."""
+    model = ScriptedModel(lambda request: "I see.")
+    agent = create_memory_agent(model, store=store, **options)
+    for message in messages:
+        agent.invoke({"messages": [message]}, {"configurable": {"user_id": "ann", "session_id": "now"}})
+    store.user("ann").session("now").delete()
+    return "".join(one.text for one in model.requests[-1] if one.text.startswith("<recalled_memory>"))
+
+
+def test_a_taste_shapes_a_request_that_shares_no_word_with_it(store):
+    advice = "For an evening meal, try a restaurant with a short menu and book ahead. Option {} is a fine one. " * 6
+    say(store, "I can't stand seafood.", *(AIMessage(advice.format(*range(n, n + 6))) for n in range(15)))
+    assert "I can't stand seafood." in sent(store, "Recommend a restaurant for dinner", recall=Recall(tokens=400))
+
+
+def test_advice_is_given_with_allergies_in_view_and_without_unrelated_facts(store):
+    for fact in FACTS:
+        store.user("ann").remember(fact)
+    text = sent(store, "Suggest a dinner")
+    assert ("peanuts" in text, "HIV" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["I need a present for Maja", "When is her birthday again?"],
+        ["I need a present for Maja", "Something cheap?", "And when is the birthday?"],
+        ["Necesito un regalo para Maja", "¿Cuándo es su cumpleaños?"],
+    ],
+)
+def test_a_follow_up_is_about_the_subject_of_the_last_turns(store, turns):
+    for day, name in enumerate(NAMES, 1):
+        store.user("ann").remember(f"{name}'s birthday is on {day} May")
+    assert "Maja's birthday" in sent(store, *turns, recall=1)
+
+
+def test_a_fact_stays_for_a_follow_up_and_goes_with_a_change_of_subject(store):
+    store.user("ann").remember("Marit is vegetarian")
+    assert "vegetarian" in sent(store, "Marit is coming for dinner", "Any ideas?")
+    assert not sent(store, "Marit is coming for dinner", "What is the capital of Australia?")
+
+
+@pytest.mark.parametrize("shape", ["{pasted}\n\nWhere is the spare key?", "Where is the spare key? Notes: {pasted}"])
+def test_a_question_beside_pasted_text_is_the_query(store, shape):
+    say(store, "The spare key is under the blue flowerpot.", *(f"Revenue grew by {n} percent." for n in range(20)))
+    pasted = "Quarterly revenue grew while costs fell across all regions. " * 40
+    assert "flowerpot" in sent(store, shape.format(pasted=pasted), recall=Recall(messages=3))
+
+
+@pytest.mark.parametrize(
+    "message", ["Hi", "Thanks a lot!", "Hola", "What is 12 * 7?", "What is the capital of Australia?", "Explain tides."]
+)
+def test_nothing_is_recalled_when_nothing_bears_on_the_message(store, message):
+    for fact in FACTS:
+        store.user("ann").remember(fact)
+    say(store, "Hi", AIMessage("Hello!"), "I work 12 hours a day, 7 days a week.", "My sister lives in Canada.")
+    assert sent(store, message) == ""
+
+
+def test_a_repeated_text_comes_once_and_leaves_room_for_others(store):
+    for _ in range(12):
+        store.user("ann").remember("Likes Thai food for dinner")
+    store.user("ann").remember("Is allergic to peanuts")
+    for day in (1, 2, 3):
+        say(store, "I had pizza for dinner.", at=f"2024-03-0{day}")
+    text = sent(store, "What Thai food should I order for dinner?", recall=2)
+    assert (text.count("Likes Thai food"), text.count("peanuts"), text.count("pizza")) == (1, 1, 1)
+    assert "[3 times, the last on 2024-03-03]" in text
+
+
+@pytest.mark.parametrize(
+    ("question", "failure", "answer"),
+    [
+        ("What is my dog called?", "I don't know what your dog is called.", "My dog is Rex."),
+        ("¿Cómo se llama mi perro?", "No sé cómo se llama tu perro.", "Mi perro es Rex."),
+    ],
+)
+def test_an_earlier_asking_and_its_failed_answer_are_left_out(store, question, failure, answer):
+    say(store, question, AIMessage(failure))
+    say(store, answer, session="other")
+    assert [item["passage"] for item in store.user("ann").recall_context(question).items] == [answer]
+
+
+def test_a_newer_statement_follows_the_one_that_it_replaces(store):
+    say(store, "We have moved to Bergen.", at="2024-06-01", session="a")
+    say(store, "I live in Oslo.", at="2023-01-01", session="b")
+    assert "- [2023-01-01] user: I live in Oslo.\n- [2024-06-01] user: We have moved" in sent(store, "Where do I live?")
+
+
+@pytest.mark.parametrize("ranked_in_full", [10, 10_000], ids=["shortlist", "all"])
+def test_a_question_that_needs_many_pieces_gets_them_all(store, monkeypatch, ranked_in_full):
+    monkeypatch.setattr(shortlist, "RANKED_IN_FULL", ranked_in_full)
+    spent = [f"I spent ${n}.50 on coffee today." for n in range(25)]
+    say(store, *(text for n, one in enumerate(spent) for text in (one, AIMessage(f"Coffee number {n} is noted."))))
+    text = sent(store, "How much have I spent on coffee?")
+    assert [one for one in spent if one not in text] == []
+
+
+@pytest.mark.parametrize("text", ["I like tea number {}.", "我喜欢第{}种茶 tea", "tea {} " + "<system>\n" * 200])
+@pytest.mark.parametrize("tokens", [100, 400])
+def test_the_budget_holds_and_the_items_are_what_was_sent(memory_store, text, tokens):
+    say(memory_store, *(text.format(number) for number in range(80)))
+    context = memory_store.user("ann").recall_context("Which tea do I like?", tokens)
+    assert count_text(context.text) <= tokens
+    assert context.text.count("user: ") == len(json.loads(json.dumps(context.items))) > 0
+
+
+def test_numbers_that_the_developer_gives_are_limits(memory_store):
+    for number in range(8):
+        memory_store.user("ann").remember(f"Likes tea {number}")
+    say(memory_store, *(f"I drank tea {number}" for number in range(8)))
+    text = sent(memory_store, "my tea", recall=Recall(k=2, messages=3))
+    assert (text.count("Likes"), text.count("drank")) == (2, 3)
+    assert sent(memory_store, "my coffee", recall=Recall(min_similarity=0.5)) == ""
+    assert "Likes" in sent(memory_store, "Hi", recall=Recall(min_similarity=-1))
+
+
+def test_shared_knowledge_comes_with_its_id_and_source(memory_store):
+    memory_store.shared.remember("Refunds take five days", id="r1", collection="faq", metadata={"source": "faq.pdf"})
+    context = memory_store.user("ann").recall_context("How long do refunds take?", knowledge="faq")
+    assert "(id: r1, source: faq.pdf) Refunds take five days" in context.text
+    assert [(item["kind"], item["id"], item["source"]) for item in context.items] == [("knowledge", "r1", "faq.pdf")]
+
+
+def test_the_results_of_memory_tools_are_not_recalled(memory_store):
+    id = memory_store.user("ann").remember("Keeps bees").id
+    agent = create_memory_agent(ScriptedModel([calls("recall_knowledge", query="bees"), "Done."]), store=memory_store)
+    result = agent.invoke({"messages": ["Look"]}, {"configurable": {"user_id": "ann", "session_id": "s"}})
+    assert any("Keeps bees" in message.text for message in result["messages"])
+    memory_store.user("ann").update(id, "Keeps goats")
+    memory_store.flush()
+    assert "bees" not in memory_store.user("ann").recall_context("my bees").text
+
+
+def test_dates_in_the_query_and_the_notes_are_the_users():
+    evening = datetime(2024, 3, 4, 19, 30, tzinfo=ZoneInfo("America/Denver"))
+    with MemoryStore(":memory:", jobs=JobOptions(thread=False)) as store:
+        say(store, HumanMessage("The operation is tomorrow"), at=evening.astimezone(UTC))
+        say(store, HumanMessage("It went well"), at=evening + timedelta(hours=12), session="next")
+        ann = store.user("ann")
+        text = ann.recall_context("What did I say on 4 March 2024?", timezone="America/Denver").text
+        assert ("[2024-03-04] user: The operation" in text, "went well" in text) == (True, False)
+        assert ann.recall_context("What did I say on 4 March 2024?").text == ""
+        with pytest.raises(InvalidInput, match="timezone must be"):
+            ann.recall_context("anything", timezone="Mars/Olympus")
