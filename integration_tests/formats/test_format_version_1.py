@@ -8,6 +8,7 @@ from integration_tests.contract.support import everything_in, ids, texts
 from integration_tests.formats.make_fixtures import NOW, TURN, USERS, open_store
 from integration_tests.formats.released import FOLDER, backend_of, load_format_1
 from langchain_memtools.graph import GraphStore
+from langchain_memtools.transfer import import_file
 
 
 @pytest.fixture
@@ -31,6 +32,24 @@ def only_fields_of(old, new):
 
 
 def test_everything_reads_back(store, backend):
+    assert_whole(store, backend)
+    assert not (store.user("ann").view("profile").stale or store.views.result("everyone").stale)
+
+
+def test_an_export_of_that_release_imports_whole(url, monkeypatch):
+    """It was made by release 0.1.0 from sqlite.sql."""
+    monkeypatch.setattr("time.time", lambda: NOW + 1)
+    with open_store(url) as store:
+        report = import_file(store, FOLDER / "export.jsonl")
+        counts = [report.added[kind] for kind in ("memories", "conversations", "messages")]
+        assert (report.unreadable, report.kept, counts) == ([], [], [5, 5, 33])
+        assert_whole(store, "sqlite")
+        store.flush()
+        assert ids(store.user("ann").recall_messages("parrot Kiwi", k=1)) == ["parrot"]
+        assert "ZEBRA" not in "".join(texts(store.user("ann").list()))
+
+
+def assert_whole(store, backend):
     exported = json.loads((FOLDER / f"{backend}.exported.json").read_text())
     assert only_fields_of(exported, [store.user(user).export() for user in store.users()]) == exported
     ann = store.user("ann")
@@ -39,7 +58,7 @@ def test_everything_reads_back(store, backend):
     assert store.shared.get("hours").text == "Open from nine"
     assert GraphStore(store, lambda _: "ann").get(("prefs",), "theme").value == {"dark": True}
     for result in (ann.view("profile"), store.views.result("everyone")):
-        assert (result.status, result.stale, "Likes black tea" in result.text) == ("ready", False, True)
+        assert (result.status, "Likes black tea" in result.text) == ("ready", True)
 
 
 def test_stored_vectors_and_search_terms_still_match(store):
