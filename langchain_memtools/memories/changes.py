@@ -12,6 +12,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import check_settled
 from langchain_memtools.search.terms import terms
 from langchain_memtools.storage import spaces
+from langchain_memtools.storage.additions import Key
 from langchain_memtools.storage.contract import Record, Vector
 from langchain_memtools.storage.settings import Values
 from langchain_memtools.storage.transaction import Transaction, is_live
@@ -130,7 +131,9 @@ class Changes:
                 self.transaction.put(moved.space, to, moved.id, *moved[4:])
 
 
-def change_memories(runtime: Runtime, user: str, work: Callable[[Changes], T], settings: Values | None = None) -> T:
+def change_memories(
+    runtime: Runtime, user: str, work: Callable[[Changes], T], settings: Values | None = None, reads: Sequence[Key] = ()
+) -> T:
     runtime.check_writable()
     values = runtime.settings() if settings is None else settings
 
@@ -140,7 +143,7 @@ def change_memories(runtime: Runtime, user: str, work: Callable[[Changes], T], s
         scrub = changes.changed and upkeep.memories_changed(runtime, values, transaction, changes.removed)
         return result, scrub
 
-    result, scrub = runtime.transact(user, whole)
+    result, scrub = runtime.transact(user, whole, reads)
     if scrub:
         upkeep.scrub_across_users(runtime, user)
     return result

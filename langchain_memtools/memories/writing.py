@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, cast
 
-from langchain_memtools import limits
-from langchain_memtools.checks import checked_id, checked_text, from_key, key_of, seconds, timestamp, to_key
+from langchain_memtools.checks import checked_id, checked_text, from_key, key_of, listed, seconds, timestamp, to_key
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.memories.claims import wording
@@ -119,14 +118,12 @@ def _item(given: str | Mapping[str, Any], id_ending: str) -> _Item:
 def _items(given: Iterable[str | Mapping[str, Any]]) -> list[_Item]:
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise InvalidInput("remember_many takes a list of strings or dicts. For one memory, use remember.")
-    listed = list(given)
-    if len(listed) > limits.BATCH:
-        raise InvalidInput(f"{len(listed):,} memories in one call is over the limit of {limits.BATCH:,}.")
+    taken = listed(given, "memories")
     items: list[_Item] = []
     try:
-        items.extend(map(_item, listed, new_id_endings(len(listed))))
+        items.extend(map(_item, taken, new_id_endings(len(taken))))
     except InvalidInput as error:
-        raise (error if len(listed) == 1 else InvalidInput(f"Item {len(items)}: {error}")) from None
+        raise (error if len(taken) == 1 else InvalidInput(f"Item {len(items)}: {error}")) from None
     return items
 
 
@@ -157,7 +154,9 @@ def remember_many(
             saved.append(changes.save(collection, id, body, old, expires_at, vector))
         return saved
 
-    return change_memories(runtime, user, work, settings)
+    reads = [(spaces.COLLECTION, spaces.ALL, collection) for collection in ids]
+    reads += [(spaces.MEMORY, item.collection, item.id) for item in items]
+    return change_memories(runtime, user, work, settings, reads)
 
 
 def remember_once(
