@@ -135,6 +135,13 @@ def own_redis():
 
 
 @pytest.fixture
+def start_server():
+    """`start_server(kind)` runs a server of any other kind until the test ends."""
+    with ExitStack() as stack:
+        yield lambda kind: stack.enter_context(required(kind))
+
+
+@pytest.fixture
 def openai_server(monkeypatch):
     """A strict OpenAI on loopback. "openai:..." model strings reach it, and tiktoken downloads nothing."""
     from testkit.providers import BYTE_TOKENS, OpenAIServer  # the providers' clients take seconds to import

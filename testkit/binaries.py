@@ -10,7 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-PACKAGES = ("postgresql", "pgvector", "redis-server")
+# Set to a major version, such as 16, to fetch and test that Postgres in place of the usual one.
+VERSION = os.environ.get("MEMTOOLS_TEST_POSTGRES_VERSION", "")
+PACKAGES = (f"postgresql={VERSION}" if VERSION else "postgresql", "pgvector", "redis-server")
 
 
 class ServerMissing(RuntimeError):
@@ -24,7 +26,7 @@ def is_root() -> bool:
 @cache
 def postgres_directory() -> Path:
     """The folder of `postgres` and `initdb`, in an installation that has pgvector."""
-    if found := shutil.which("postgres"):
+    if not VERSION and (found := shutil.which("postgres")):
         directory = Path(found).resolve().parent
         if _has_pgvector(directory) and (not is_root() or _open_to_all(directory)):
             return directory
@@ -55,8 +57,8 @@ def _open_to_all(directory: Path) -> bool:
 
 def _environment() -> Path:
     if is_root():  # Postgres then runs as `nobody`, who cannot enter root's home
-        return Path(tempfile.gettempdir(), "memtools-servers-0")
-    return Path.home() / ".cache" / "memtools-servers"
+        return Path(tempfile.gettempdir(), f"memtools-servers{VERSION}-0")
+    return Path.home() / ".cache" / f"memtools-servers{VERSION}"
 
 
 def _installed(wanted: str, variable: str) -> Path:

@@ -66,6 +66,28 @@ class Postgres(Server):
         return [self._programs / "postgres", "-D", "data", *settings]
 
 
+class PostgresReplica(Postgres):
+    """A standby that streams from `primary` until `promote` is called."""
+
+    ready_line = "database system is ready to accept"
+
+    def __init__(self, primary: Postgres) -> None:
+        super().__init__()
+        self._primary = primary
+        self.url = primary.url.replace(f":{primary.port}/", f":{self.port}/")
+
+    def _prepare(self) -> None:
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata=data", "-d", self._primary.url]
+        backup = self._spawn([self._programs / "pg_basebackup", *options], stdout=subprocess.PIPE)
+        output, _ = backup.communicate()
+        if backup.returncode:
+            raise RuntimeError(f"pg_basebackup failed:\n{output.decode()}")
+
+    def promote(self) -> None:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute("SELECT pg_promote()")
+
+
 class PgBouncer(Server):
     """Transaction pooling at its least forgiving: two server connections and no prepared statements."""
 
