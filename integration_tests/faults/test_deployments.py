@@ -14,6 +14,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
+from integration_tests.formats.released import load_format_1
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.sql.migrations import postgres_setup_sql
 from testkit.embeddings import WordEmbeddings
@@ -79,6 +80,27 @@ def test_a_role_that_may_only_read_and_write_rows_can_do_everything(postgres_url
             use_everything(url, schema="app_mem")
         run_sql(postgres_url, postgres_setup_sql("app_mem", vectors), *grants)
     use_everything(url, schema="app_mem")
+
+
+def test_a_role_that_cannot_upgrade_a_store_leaves_it_to_the_earlier_release(postgres_url, role):
+    load_format_1(postgres_url)
+    run_sql(postgres_url, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}")
+    with MemoryStore(with_login(postgres_url, f"{role}:rows-only"), WordEmbeddings(8), jobs=NO_THREAD) as store:
+        with pytest.raises(Unavailable, match=r"earlier release.*`memtools setup --sql`"):
+            store.users()
+        assert run_sql(postgres_url, "SELECT * FROM memtools_meta") == [("format", "1")]
+        run_sql(postgres_url, postgres_setup_sql())
+        assert store.user("ann").get("tea").text == "Likes black tea"
+
+
+def test_row_level_security_that_hides_the_store_is_named(postgres_url, role):
+    grant = f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
+    run_sql(postgres_url, postgres_setup_sql(), grant, "ALTER TABLE memtools_meta ENABLE ROW LEVEL SECURITY")
+    with MemoryStore(with_login(postgres_url, f"{role}:rows-only")) as store:
+        with pytest.raises(Unavailable, match=r"Row-level security.*CREATE POLICY"):
+            store.users()
+        run_sql(postgres_url, f"CREATE POLICY app ON memtools_meta TO {role} USING (true)")
+        assert store.users() == []
 
 
 def test_any_schema_name_is_only_a_name(postgres_url):
@@ -176,6 +198,7 @@ LIFECYCLE = """
 import os, sys, threading, psutil
 connections = []
 sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.getaddrinfo") and connections.append(args))
+from integration_tests.formats.released import load_format_1
 from langchain_memtools import MemoryStore
 from langchain_core.embeddings import DeterministicFakeEmbedding
 

@@ -1,5 +1,6 @@
 """Settings that hosted databases have, and limits that they or the machine set."""
 
+import itertools
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -26,6 +27,19 @@ def test_parallel_writes_succeed_whatever_the_default_isolation(request, postgre
 def test_a_url_may_carry_what_a_host_adds_for_other_drivers(postgres_url, query):
     with MemoryStore(f"{postgres_url}?{query}") as store:
         assert store.users() == []
+
+
+def test_tables_are_closed_to_the_roles_behind_supabases_public_key(own_postgres):
+    run_sql(
+        own_postgres.url,
+        "CREATE ROLE anon; CREATE ROLE authenticated",
+        "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO anon, authenticated",
+        "CREATE TABLE their_own (id int)",
+    )
+    with MemoryStore(own_postgres.url) as store:
+        store.user("ann").session("s").add_messages(["private"])
+    granted = "SELECT DISTINCT table_name FROM information_schema.table_privileges WHERE grantee ~ '^(anon|authent)'"
+    assert run_sql(own_postgres.url, granted) == [("their_own",)]
 
 
 def test_a_wrong_password_or_database_is_named_without_waiting_for_the_time_out(own_postgres):
@@ -80,3 +94,27 @@ def test_a_pattern_long_enough_to_stall_the_process_is_refused(operator):
         with pytest.raises(InvalidInput, match="limit of 500 characters"):
             ann.recall("tea", filter={"tag": {operator: "%" + "a" * 20_000 + "b%"}})
         assert texts(ann.recall("tea", filter={"tag": {operator: "%" + "a" * 498 + "%"}})) == ["tea"]
+
+
+def test_an_endless_batch_is_refused_at_the_limit():
+    with MemoryStore(":memory:") as store:
+        for write in (store.user("ann").remember_many, store.user("ann").session("s").add_messages):
+            with pytest.raises(InvalidInput, match="limit of 100,000"):
+                write(itertools.repeat("tea"))
+        assert store.users() == []
+
+
+def test_a_full_redis_takes_nothing_more_of_any_kind_but_lets_things_be_deleted(own_redis):
+    with MemoryStore(own_redis.url, jobs=NO_THREAD) as store, redis_at(own_redis.url) as client:
+        ann = store.user("ann")
+        ann.remember("kept", "m")
+        ann.session("old").add_messages(["kept"])
+        keys = client.dbsize()
+        client.config_set("maxmemory", 1)
+        for write in (ann.session("new").add_messages, store.user("bob").remember, lambda text: ann.update("m", text)):
+            with pytest.raises(Unavailable, match="maxmemory"):
+                write("refused")
+        assert client.dbsize() == keys
+        ann.forget("m")
+        ann.session("old").delete()
+        assert (list(ann.list()), ann.sessions()) == ([], [])

@@ -24,7 +24,7 @@ from langchain_core.messages import (
 from pydantic_core import to_jsonable_python
 
 from langchain_memtools import limits
-from langchain_memtools.checks import from_json, to_json
+from langchain_memtools.checks import from_json, listed, to_json
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.storage.contract import Draft
 
@@ -64,6 +64,7 @@ def as_messages(given: Any) -> list[BaseMessage]:
         given = [given]
     if not isinstance(given, Iterable):
         raise InvalidInput(f"Expected a list of messages, not {given!r:.60}.")
+    given = listed(given, "messages")
     try:
         messages = convert_to_messages(given)
     except (ValueError, NotImplementedError, KeyError, TypeError) as error:

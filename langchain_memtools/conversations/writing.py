@@ -83,7 +83,7 @@ class Writer(NamedTuple):
     ) -> Appended | None:
         """`user_messages` counts those that are new, if not all are. For the rest, see `Append`."""
         runtime, options, now = self.runtime, self.runtime.options, time.time()
-        runtime.check_writable()
+        runtime.check_writable(self.user)
         if (author := stamp.author) and author != self.user and epoch is None:
             if self.user:
                 note_membership(runtime, self.user, GUESTS, author)
@@ -147,7 +147,7 @@ class Writer(NamedTuple):
 
     def change(self, plan: Callable[[Tree], Change]) -> bool:
         """Applies what `plan` makes of the conversation, as one step, and says whether there was anything to do."""
-        self.runtime.check_writable()
+        self.runtime.check_writable(self.user)
         while state := state_of(self.runtime, self.user, self.session):
             change = plan(Tree(self.conversation()))
             if not any(change):
@@ -178,7 +178,7 @@ class Writer(NamedTuple):
         return stored if lasts else None
 
     def delete(self, expired_by: float | None = None) -> None:
-        self.runtime.check_writable()
+        self.runtime.check_writable(self.user)
         self.runtime.sessions.delete(self.user, self.session, self._tidying(), expired_by)
         drop_stale_entries(self.runtime, self.user, self.session)
 

@@ -1,7 +1,6 @@
 """Similarities for a user whose vectors stay in the database, because they are too many to hold in the process."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +34,7 @@ def candidates(
 ) -> tuple[Rows, NDArray[Any]]:
     """Rows that include the `k` nearest and the best by keyword, with their similarities. No `k` means every row.
 
-    `words` gives each row's keyword score, and is worked out while the database searches.
+    `words` gives each row's keyword score.
     """
     engine = storage.main.vectors
     assert engine is not None
@@ -46,7 +45,6 @@ def candidates(
         similarities = from_distances(distances[first][known], metric)
         return (rows, similarities) if among is None else (rows[among[rows]], similarities[among[rows]])
 
-    @functools.cache
     def best_by_words() -> Rows:
         scores = words()
         return index.revs[:0] if scores is None or k is None else index.revs[top.best_among(scores > 0, scores, 2 * k)]
@@ -56,7 +54,7 @@ def candidates(
         # The index knows nothing of the filter, so ask it for enough neighbours that plenty will pass.
         count = max(_LEAST_NEIGHBOURS, 3 * k * len(index) // selected)
         if count <= _MOST_NEIGHBOURS:
-            found = engine.nearest(index.user, index.space, query, count, best_by_words)
+            found = engine.nearest(index.user, index.space, query, count)
             if found is None:
                 _ask_for_index(storage, index)
             elif len((nearest := located(*found))[0]) >= 1.5 * k:

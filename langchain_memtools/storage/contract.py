@@ -121,13 +121,8 @@ class VectorEngine(Protocol):
     ) -> tuple[Revs, NDArray[np.float64]]:
         """The distance of each of those records, or of all."""
 
-    def nearest(
-        self, user: str, space: str, query: Vector, count: int, meanwhile: Callable[[], object]
-    ) -> tuple[Revs, NDArray[np.float64]] | None:
-        """Cosine distances of about the `count` nearest records; None while there is no index.
-
-        `meanwhile` may be called while the database searches, and must not use it.
-        """
+    def nearest(self, user: str, space: str, query: Vector, count: int) -> tuple[Revs, NDArray[np.float64]] | None:
+        """Cosine distances of about the `count` nearest records; None while there is no index."""
 
     def build_index(self, user: str, space: str, dimensions: int) -> None: ...
 
@@ -272,6 +267,9 @@ class Sessions(Protocol):
 class Connection(Protocol):
     def ready(self) -> None:
         """Checks the stored format, and runs the migrations that the store lacks."""
+
+    def purge(self) -> None:
+        """Removes what was deleted from the files that this process keeps, or raises `Unavailable`."""
 
     def close(self) -> None: ...
 

@@ -88,6 +88,10 @@ class Storage(ForkAware):
 
         self.transact(user, work)
 
+    def purge(self) -> None:
+        for backend in self._backends:
+            backend.connection.purge()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

@@ -143,6 +143,7 @@ def erase(
     jobs._discard_all(user)  # any that a job in flight queued meanwhile
     scrub_across_users(runtime, user)
     runtime.indexes.clear(user)
+    runtime.purge()
     return counts
 
 

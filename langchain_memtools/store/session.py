@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools import limits
 from langchain_memtools.checks import (
     Id,
     checked_count,
@@ -89,8 +88,6 @@ class Session(SessionTwins):
         """
         self._runtime.check_writable()
         listed = as_messages(messages)
-        if len(listed) > limits.BATCH:
-            raise InvalidInput(f"{len(listed):,} messages in one call is over the limit of {limits.BATCH:,}.")
         extracts = self._writer.extracts(extract)
         drafts = [draft_of(str(place), message, extracts) for place, message in enumerate(listed)]
         when = None if at is None else timestamp(at, "at")

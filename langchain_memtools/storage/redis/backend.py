@@ -16,6 +16,9 @@ class RedisConnection:
     def ready(self) -> None:
         migrate(self._client, self._read_only)
 
+    def purge(self) -> None:
+        pass
+
     def close(self) -> None:
         self._client.close()
 

@@ -35,6 +35,17 @@ class Link(Executor, Protocol):
     def rollback(self) -> None: ...
 
 
+def in_transaction(link: Link, work: Callable[[Link], T]) -> T:
+    try:
+        link.begin()
+        result = work(link)
+        link.finish()
+    except BaseException:
+        link.rollback()
+        raise
+    return result
+
+
 class Database(ForkAware, ABC):
     def __init__(self, where: str, timeout: float) -> None:
         super().__init__()
@@ -60,14 +71,4 @@ class Database(ForkAware, ABC):
         return self.transaction(lambda link: link.finish(statements))
 
     def transaction(self, work: Callable[[Link], T]) -> T:
-        def whole(link: Link) -> T:
-            try:
-                link.begin()
-                result = work(link)
-                link.finish()
-            except BaseException:
-                link.rollback()
-                raise
-            return result
-
-        return self.using(whole)
+        return self.using(lambda link: in_transaction(link, work))

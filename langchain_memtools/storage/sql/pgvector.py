@@ -3,7 +3,7 @@
 import hashlib
 import struct
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -152,9 +152,7 @@ class PgVector:
             self._index_checks[name] = valid, time.monotonic()
         return valid
 
-    def nearest(
-        self, user: str, space: str, query: Vector, count: int, meanwhile: Callable[[], object]
-    ) -> tuple[Revs, NDArray[np.float64]] | None:
+    def nearest(self, user: str, space: str, query: Vector, count: int) -> tuple[Revs, NDArray[np.float64]] | None:
         parts = self._index_parts(user, space, len(query))
         if parts is None or not self._is_indexed(parts[0]):
             return None

@@ -23,6 +23,9 @@ class PostgresTables:
     def ready(self) -> None:
         migrate(self._db, self._dialect, self._read_only)
 
+    def purge(self) -> None:
+        pass
+
     def close(self) -> None:
         self._db.close()
 

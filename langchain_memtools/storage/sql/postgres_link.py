@@ -10,10 +10,10 @@ from typing import Any, Self, TypeVar
 
 import psycopg
 from psycopg.adapt import Dumper
-from psycopg.pq import Format, TransactionStatus
+from psycopg.pq import Format
 from psycopg.types.numeric import Int8BinaryDumper
 
-from langchain_memtools.storage.sql.database import Row, Statement
+from langchain_memtools.storage.sql.database import Row, Statement, in_transaction
 
 T = TypeVar("T")
 _ROWS_PER_COPY = 2000  # each COPY has a deadline of its own
@@ -104,8 +104,9 @@ class PostgresLink(psycopg.Connection[Row]):
         self.adapters.register_dumper(bytes, _BinaryValue)
         self.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be prepared apart
         self._watchdog = watchdog
-        self._unsent: list[Statement] = []
-        self._own_transactions = False
+        self._open_pipeline: psycopg.Pipeline | None = None
+        self._pipeline_scope = contextlib.ExitStack()
+        self._in_transaction = self._own_transactions = False
         ((process, isolation),) = self.rows("SELECT pg_backend_pid(), current_setting('transaction_isolation')")
         # Without these limits, a frozen process would hold its locks for ever, and each write that gave up waiting
         # for one would leave a server process behind.
@@ -113,42 +114,31 @@ class PostgresLink(psycopg.Connection[Row]):
             f"lock_timeout = {round(900 * watchdog.timeout)}",
             f"idle_in_transaction_session_timeout = {round(1000 * _IDLE_TIMEOUTS * watchdog.timeout)}",
         ]
-        self._opening: list[Statement] = [("BEGIN ISOLATION LEVEL READ COMMITTED", ())]
+        self._opening = ["BEGIN ISOLATION LEVEL READ COMMITTED"]
         # A pooler makes up the process id that it reports. Behind one, a setting or a prepared statement may be gone
         # by the next transaction.
         if process == self.info.backend_pid:
             settings = [*limits, *tuning, "default_transaction_isolation = 'read committed'"]
-            self._pipelined([(f"SET {setting}", ()) for setting in settings])
+            watchdog.run(self, lambda: self.execute("; ".join(f"SET {setting}" for setting in settings)))
             self.prepare_threshold, self.prepared_max = 0, 200
         else:
-            self._opening += [(f"SET LOCAL {limit}", ()) for limit in limits]
+            self._opening += [f"SET LOCAL {limit}" for limit in limits]
             self._own_transactions = isolation != "read committed"
 
-    @property
-    def is_idle(self) -> bool:
-        return self.info.transaction_status == TransactionStatus.IDLE
-
-    def _execute(self, sql: str, params: Sequence[Any]) -> psycopg.Cursor[Row]:
+    def _execute(self, sql: str, params: Sequence[Any] = ()) -> psycopg.Cursor[Row]:
         return self.execute(sql, params, prepare=bool(params), binary=True)
 
-    def _pipelined(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        """Sends the statements together, after a BEGIN that is still unsent."""
-        unsent, self._unsent = self._unsent, []
-
-        def send() -> list[list[Row]]:
-            with self.pipeline():
-                cursors = [self._execute(*statement) for statement in (*unsent, *statements)]
-            return [_fetched(cursor) for cursor in cursors[len(unsent) :]]
-
-        return self._watchdog.run(self, send)
-
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
-        if self._unsent:
-            return self._pipelined([(sql, params)])[0]
-        if self._own_transactions and self.is_idle:
-            self.begin()  # at a stricter isolation level, two writers to one row would fail and not wait
-            return self.finish([(sql, params)])[0]
-        return self._watchdog.run(self, lambda: _fetched(self._execute(sql, params)))
+        def run() -> list[Row]:
+            cursor = self._execute(sql, params)
+            if self._open_pipeline:
+                self._open_pipeline.sync()
+            return _fetched(cursor)
+
+        if self._own_transactions and not self._in_transaction:
+            # At a stricter isolation level, the second of two writers to a row would fail, and not wait.
+            return in_transaction(self, lambda link: link.finish([(sql, params)]))[0]
+        return self._watchdog.run(self, run)
 
     def load(self, table: str, columns: dict[str, str], rows: Sequence[Row]) -> None:
         def copy_some(start: int) -> None:
@@ -157,26 +147,41 @@ class PostgresLink(psycopg.Connection[Row]):
                 for row in rows[start : start + _ROWS_PER_COPY]:
                     copy.write_row(row)
 
-        if self._unsent:
-            self._pipelined([])
+        self._watchdog.run(self, self._leave_pipeline)  # COPY cannot run in one
         for start in range(0, len(rows), _ROWS_PER_COPY):
             self._watchdog.run(self, functools.partial(copy_some, start))
 
     def begin(self) -> None:
-        self._unsent = self._opening  # it travels with the first statement
+        """Opens a pipeline for the whole transaction, so that nothing waits for BEGIN.
+
+        One for each round trip would not do: leaving a pipeline stops the server's clock on an idle transaction.
+        """
+        self._in_transaction = True
+        self._open_pipeline = self._pipeline_scope.enter_context(self.pipeline())
+        for statement in self._opening:
+            self._execute(statement)
+
+    def _leave_pipeline(self) -> None:
+        self._open_pipeline = None
+        self._pipeline_scope.close()
 
     def finish(self, statements: Sequence[Statement] = ()) -> list[list[Row]]:
-        if statements:
-            return self._pipelined([*statements, ("COMMIT", ())])[:-1]
-        self._unsent = []
-        if not self.is_idle:
-            self._watchdog.run(self, self.commit)
-        return []
+        def run() -> list[list[Row]]:
+            if not self._open_pipeline:
+                self._pipeline_scope.enter_context(self.pipeline())
+            cursors = [self._execute(*statement) for statement in statements]
+            self._execute("COMMIT")
+            self._leave_pipeline()
+            self._in_transaction = False
+            return [_fetched(cursor) for cursor in cursors]
+
+        return self._watchdog.run(self, run) if self._in_transaction else []
 
     def rollback(self) -> None:
-        self._unsent = []
-        with contextlib.suppress(psycopg.Error):  # the error that led here is the one to report
-            self._watchdog.run(self, super().rollback)
+        self._in_transaction = False
+        for step in (self._leave_pipeline, super().rollback):
+            with contextlib.suppress(psycopg.Error):  # the error that led here is the one to report
+                self._watchdog.run(self, step)
 
 
 def _fetched(cursor: psycopg.Cursor[Row]) -> list[Row]:

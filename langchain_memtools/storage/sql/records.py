@@ -156,7 +156,6 @@ class SqlRecords(SqlReader):
 
         self._database.transaction(locked)
         self._column.drop_index(user)
-        self._database.drop_traces()
 
     def users(self) -> list[str]:
         return [user for (user,) in self._db.rows(f"SELECT user_id FROM {self._heads}")]

@@ -84,10 +84,23 @@ def _add_branches(dialect: Dialect) -> list[str]:
     ]
 
 
+def _close_to_api_roles(dialect: Dialect) -> list[str]:
+    """Supabase can grant every new table to the roles behind its public API key. Repeat this after adding a table."""
+    if dialect.name != "postgres":
+        return []
+    tables = ", ".join(map(dialect.table, TABLES))
+    return [
+        f"DO $revoke$ BEGIN IF to_regrole('{role}') IS NOT NULL AND current_user <> '{role}' THEN\n"
+        f"    REVOKE ALL ON {tables} FROM {role};\nEND IF; END $revoke$"
+        for role in ("anon", "authenticated")
+    ]
+
+
 MIGRATIONS = [
     SqlMigration(1, _create_tables),
     SqlMigration(2, _queue_upgrade),
     SqlMigration(2, _add_branches),
+    SqlMigration(2, _close_to_api_roles),
 ]
 
 

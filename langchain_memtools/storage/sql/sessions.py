@@ -151,7 +151,10 @@ class SqlSessions(ABC):
             self._queue.add(link, user, revision.jobs)
             return True
 
-        return self._db.transaction(work)
+        revised = self._db.transaction(work)
+        if revised and revision.deletes:
+            self._db.drop_traces()
+        return revised
 
     @abstractmethod
     def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None: ...
@@ -206,6 +209,7 @@ class SqlSessions(ABC):
                 self._queue.add(link, user, jobs)
 
         self._db.transaction(work)
+        self._db.drop_traces()
 
     def all(self, user: str) -> dict[str, SessionRow]:
         rows = self._db.rows(f"SELECT session_id, {STATE} FROM {self._sessions} WHERE user_id = $1", (user,))

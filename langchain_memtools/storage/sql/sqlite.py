@@ -134,6 +134,13 @@ class SqliteDatabase(Database):
                 return False
             time.sleep(0.02)
 
+    def purge(self) -> None:
+        if not self.drop_traces(self.timeout):
+            raise Unavailable(
+                f"The rows are deleted, but another connection's open read keeps their text in {self.where} and its "
+                "-wal file. Run this again once that read has ended."
+            )
+
     def _close_idle(self) -> None:
         with self._gate:
             while self._idle:
