@@ -6,7 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from integration_tests.contract.support import echo, everything_in, facts, texts
-from langchain_memtools import Fact
+from langchain_memtools import Fact, create_memory_agent
 from langchain_memtools.store.internals import runtime_of
 from testkit.models import ScriptedModel
 
@@ -124,6 +124,16 @@ def test_the_extractor_is_given_each_messages_own_date(extracting):
     assert all(day in model.requests[0][-1].text for day in dates.values())
     first = ann.list(include_sources=True).items[0]
     assert first.created_at == first.sources[0].said_at == datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def test_a_runs_time_zone_decides_the_day(extracting, clock):
+    store, _, model = extracting(echo)
+    clock.now = datetime(2027, 1, 5, 2, 30, tzinfo=UTC).timestamp()
+    agent = create_memory_agent(ScriptedModel(["Good luck."]), store=getattr(store, "target", store))
+    ids = {"user_id": "ann", "session_id": "s", "timezone": "America/Denver"}
+    agent.invoke({"messages": "My operation is tomorrow"}, {"configurable": ids})
+    store.flush()
+    assert "Monday 2027-01-04 19:30" in model.requests[0][-1].text
 
 
 def test_nothing_is_written_of_what_was_deleted_while_the_model_thought(extracting, open_store, store_url):

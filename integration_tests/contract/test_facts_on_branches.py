@@ -65,6 +65,25 @@ def test_the_fact_that_was_replaced_is_served_again(open_store):
     assert texts([*ann.versions("home"), ann.get("home")]) == ["Lives in Oslo", "Lives in Rome", "Lives in Bern"]
 
 
+@pytest.mark.parametrize("while_writing", [False, True])
+def test_no_view_shows_a_fact_that_gave_way_to_the_older_one(open_store, while_writing):
+    def reply(request):
+        if "<transcript" in request[-1].text:
+            return facts({"text": "Lives in Rome", "evidence": ["m1"], "replaces": "f1"})
+        if while_writing:
+            open_store().user("ann").session("s").rewind("a")
+        return echo
+
+    store = open_store(model=ScriptedModel(reply), extract=True)
+    store.user("ann").remember("Lives in Oslo", "home")
+    say(store, "I live in Rome", "a")
+    store.views.create("all", "Describe them.", across_users=True)
+    store.views.refresh("all")
+    assert ("Rome" in store.views.result("all").text) != while_writing
+    store.user("ann").session("s").rewind("a")
+    assert "Rome" not in (store.views.result("all").text or "")
+
+
 def test_a_fact_with_another_ground_stays(store, ann):
     ann.remember("I have a dog")
     say(store, "I have a cat", "a", session="other")

@@ -7,12 +7,22 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from integration_tests.contract.support import Breakable, echo, everything_in, facts, texts
-from langchain_memtools import MemoryStore, NotFound, create_memory_agent, transfer
+from langchain_memtools import (
+    ChatMessageHistory,
+    ForgetTool,
+    MemoryStore,
+    NotFound,
+    RememberTool,
+    create_agent_executor,
+    create_memory_agent,
+    transfer,
+)
 from langchain_memtools.interop.transfer.lines import bytes_text
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage.transaction import walk
 from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import WordEmbeddings
+from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
 
 
@@ -89,6 +99,37 @@ def test_the_agent_forgets_when_asked_and_neither_request_nor_reply_brings_it_ba
     assert "diabet" not in str(texts(ann.list()))
     sent = recalled("Do I have diabetes, and what is my locker number?")
     assert ("diabet" in sent, "5817" in sent) == (False, True)
+
+
+@pytest.mark.parametrize("adapter", ["graph", "executor"])
+def test_a_turn_that_is_stored_after_its_tools_ran_is_followed_too(store, ann, recalled, adapter):
+    real = getattr(store, "target", store)
+    tools = [RememberTool(store=real), ForgetTool(store=real)]
+
+    def run(session, text, *replies):
+        if adapter == "graph":
+            memory_graph(real, ScriptedModel(replies), tools).invoke({"messages": text}, speaking("ann", session))
+        else:
+            history = ChatMessageHistory(real, session, "ann")
+            executor = create_agent_executor(ScriptedModel(replies), tools, memory=lambda user_id, session_id: history)
+            executor.invoke({"input": text}, speaking("ann", session))
+
+    run("s", "Gluten makes me ill", calls("remember_knowledge", content="Is coeliac", id="m"), "No gluten, then.")
+    (source,) = ann.sources("m")
+    assert texts(source.messages) == ["Gluten makes me ill"]
+    ann.session("s").rewind(source.message_ids[0])
+    assert list(ann.list()) == []
+    ann.session("s").switch(source.message_ids[0])
+    run("t", "Forget that I am coeliac", calls("forget_knowledge", id="m"), "I forgot that gluten is bad for you.")
+    sent = recalled("Am I coeliac, or can I eat gluten?").lower()
+    assert ("gluten" in sent, "coeliac" in sent, list(ann.list())) == (False, False, [])
+
+
+def test_a_sentence_with_two_facts_keeps_the_other(ann, recalled):
+    ann.session("s").add_messages(["I keep bees and wasps, and my locker is number 5817"])
+    ann.forget(ann.remember("Keeps bees").id)
+    sent = recalled("What do I keep, and what is my locker number?")
+    assert ("bees" in sent, "wasps" in sent, "5817" in sent) == (False, False, True)
 
 
 def test_expiry_withholds_the_words_at_once_with_no_worker(store, ann, clock, open_store):

@@ -280,3 +280,11 @@ async def test_no_result_is_left_open_to_recall(kit):
     tools = kit()
     results = [use(tools.remember, content="north"), await ause(tools.recall, query="north"), use(tools.lookup, id="x")]
     assert [result.response_metadata for result in results] == [{"memtools_recall": False}] * 3
+
+
+@pytest.mark.parametrize("kit", ["sqlite", "postgres", "redis"], indirect=True)
+async def test_one_sentence_sent_in_parallel_calls_is_stored_once(kit):
+    tools = kit()
+    stored = await asyncio.gather(*(ause(tools.remember, content="north") for _ in range(5)))
+    assert {message.artifact["id"] for message in stored} == {*ids(use(tools.recall, query="north"))}
+    assert sum(message.content.startswith("Stored") for message in stored) == 1

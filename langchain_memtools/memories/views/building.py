@@ -12,7 +12,7 @@ from langchain_memtools.errors import Unavailable
 from langchain_memtools.memories.model import body_of, changed_at
 from langchain_memtools.memories.views.definition import View, views_in
 from langchain_memtools.memories.views.partitions import Group, Partition, owner_of, partitions
-from langchain_memtools.memories.views.upkeep import all_exist, cited
+from langchain_memtools.memories.views.upkeep import all_exist, cited, has_had
 from langchain_memtools.prompts import marked, one_entry
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
@@ -107,11 +107,11 @@ def _store(runtime: Runtime, view: View, owner: str, epoch: str, id: str, result
         if result is None:
             transaction.delete(spaces.VIEW, key, id)
             return True
-        own = {(source[1], source[2]): tuple(source) for source in sources if source[0] == owner}
+        own = {(source[1], source[2]): source for source in sources if source[0] == owner}
         for collection in {collection for collection, _ in own}:
             transaction.load(spaces.MEMORY, collection, [memory for where, memory in own if where == collection])
         for place, source in own.items():
-            if not (memory := transaction.get(spaces.MEMORY, *place)) or cited(owner, memory) != source:
+            if not has_had(transaction.get(spaces.MEMORY, *place), source):
                 return False
         transaction.put(spaces.VIEW, key, id, to_json(result))
         return True

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Collection, Sequence
 
-from langchain_memtools.memories.model import body_of
+from langchain_memtools.memories.model import body_of, changed_at
 from langchain_memtools.memories.views.definition import views_in
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
@@ -13,12 +13,25 @@ from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.settings import Values
 from langchain_memtools.storage.transaction import Transaction, is_live, walk
 
-# User, collection, id and time of creation: a memory that takes the id of a forgotten one must not pass for it.
+# User, collection, id, and the time of the state that was drawn on.
 Cited = tuple[str, str, str, float]
 
 
 def cited(user: str, memory: Record) -> Cited:
-    return user, memory.collection, memory.id, body_of(memory)["created_at"]
+    return user, memory.collection, memory.id, _lifetime(memory)[1]
+
+
+def has_had(memory: Record | None, source: Cited) -> bool:
+    """Not for a memory that took the id of a forgotten one, or that went back to an earlier state with its branch."""
+    if memory is None:
+        return False
+    first, last = _lifetime(memory)
+    return first <= source[3] <= last
+
+
+def _lifetime(memory: Record) -> tuple[float, float]:
+    body = body_of(memory)
+    return body["created_at"], max(body["created_at"], changed_at(body))
 
 
 def memories_changed(
@@ -46,12 +59,12 @@ def all_exist(runtime: Runtime, sources: Sequence[Cited], now: float) -> bool:
     for user, collection, id, _ in sources:
         wanted.setdefault((user, collection), []).append(id)
     live = {
-        cited(user, record)
+        (user, collection, record.id): record
         for (user, collection), ids in wanted.items()
         for record in runtime.records.get(user, spaces.MEMORY, collection, ids)
         if is_live(record, now)
     }
-    return live.issuperset(map(tuple, sources))
+    return all(has_had(live.get((source[0], source[1], source[2])), source) for source in sources)
 
 
 def scrub_across_users(runtime: Runtime, user: str) -> None:
