@@ -12,7 +12,9 @@ from langchain_memtools import (
     ForgetTool,
     MemoryStore,
     NotFound,
+    RecallMessagesTool,
     RememberTool,
+    SourcesTool,
     create_agent_executor,
     create_memory_agent,
     transfer,
@@ -24,6 +26,7 @@ from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import WordEmbeddings
 from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
+from testkit.tool_calls import use
 
 
 def turn(store, session, text, *replies):
@@ -130,6 +133,19 @@ def test_a_sentence_with_two_facts_keeps_the_other(ann, recalled):
     ann.forget(ann.remember("Keeps bees").id)
     sent = recalled("What do I keep, and what is my locker number?")
     assert ("bees" in sent, "wasps" in sent, "5817" in sent) == (False, False, True)
+
+
+def test_the_tools_leave_the_forgotten_out(store, ann):
+    saving = [calls("remember_knowledge", content=text, id=text) for text in ("Keeps bees", "Plays chess")]
+    turn(store, "s", "I keep bees. I play chess.", *saving, "Noted.")
+    store.flush()
+    ann.forget("Keeps bees")
+    real = getattr(store, "target", store)
+    for result in (
+        use(SourcesTool(store=real), id="Plays chess"),
+        use(RecallMessagesTool(store=real), query="bees chess"),
+    ):
+        assert ("bees" in f"{result.content} {result.artifact}", "I play chess" in result.content) == (False, True)
 
 
 def test_expiry_withholds_the_words_at_once_with_no_worker(store, ann, clock, open_store):

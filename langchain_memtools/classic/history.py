@@ -145,10 +145,10 @@ class ChatMessageHistory(BaseChatMessageHistory):
     def _keep(self, messages: list[BaseMessage], conversation: StoredConversation) -> None:
         self._rewritten = _Rewritten(messages, conversation.state) if conversation.state else None
 
-    def _add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+    def _add(self, messages: Sequence[BaseMessage], key: str | None = None) -> Steps[None]:
         new = self._runs.new_among(as_messages(messages)) if self._in_a_run() else messages
         # A history appends whatever it is given, also a message that it has been given before.
-        self.session.add_messages(new, key=secrets.token_hex(9))
+        self.session.add_messages(new, key=key or secrets.token_hex(9))
         if self.strategy:
             yield from keep_summary(self.strategy, conversation_of(self.session))
 

@@ -168,7 +168,7 @@ class ToolAwareMemory(BaseChatMemory):
             for name, value in loaded.items()
         }
 
-    def save(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> Steps[None]:
+    def save(self, inputs: dict[str, Any], outputs: dict[str, Any], turn_key: str | None = None) -> Steps[None]:
         key = self._answer_key(outputs)
         steps: list[Step] = [step for step in outputs.get(STEPS) or () if self.tool_text.keeps(step[0].tool)]
         answer = outputs[key]
@@ -187,7 +187,7 @@ class ToolAwareMemory(BaseChatMemory):
 
         if self._is_stock():
             question = upstream.question_in(memory, inputs, plain)
-            yield from self._use("add_messages", to_store([HumanMessage(question), AIMessage(folded)]))
+            yield from self._add(to_store([HumanMessage(question), AIMessage(folded)]), turn_key)
             if self._summary:
                 yield from keep_summary(self._summary, (yield from self._conversation()))
             return
@@ -196,7 +196,7 @@ class ToolAwareMemory(BaseChatMemory):
             memory.save_context(inputs, plain)
         finally:
             stored = to_store(scratch.said())
-            yield from self._use("add_messages", stored)
+            yield from self._add(stored, turn_key)
         self._adopt(memory)
         newest = next((yield from self._conversation()).raw_turns(16), None)
         self._kept = (scratch.left(stored), newest.position) if newest else None
@@ -222,6 +222,13 @@ class ToolAwareMemory(BaseChatMemory):
             for name in {*kind.model_fields, *kind.__private_attributes__} - {"chat_memory", "output_key"}:
                 if hasattr(copy, name):
                     setattr(self.memory, name, getattr(copy, name))
+
+    def _add(self, messages: list[BaseMessage], key: str | None) -> Steps[None]:
+        """The key lets a memory that a tool saved earlier in the run find the run's messages."""
+        history = self.memory.chat_memory
+        if key and type(history) is ChatMessageHistory:  # a subclass may have its own `add_messages`
+            return history._add(messages, key)
+        return self._use("add_messages", messages)
 
     def _use(self, method: str, *arguments: Any) -> Steps[Any]:
         history: Any = self.memory.chat_memory

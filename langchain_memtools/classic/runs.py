@@ -9,6 +9,7 @@ from langchain_memtools.classic.memory import STEPS, ToolAwareMemory, are_messag
 from langchain_memtools.classic.tool_loop import COMPOSE, ToolLoop
 from langchain_memtools.conversations.codec import as_messages
 from langchain_memtools.conversations.conversation import Conversation, ListConversation
+from langchain_memtools.conversations.writing import digest
 from langchain_memtools.prompts import marked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
@@ -28,6 +29,8 @@ class MemoryTranscript(Transcript):
         self._memory = memory
         self._keep_calls = keep_calls
         self._saved = False
+        if memory and memory._runtime():
+            self.stored_as = digest(turn["id"])  # what `add_messages` makes of the key that `save` gives it
 
     def holds_inputs(self) -> bool:
         return False
@@ -45,7 +48,8 @@ class MemoryTranscript(Transcript):
         if memory and not self._saved and (steps or self.answer is not None):
             self._saved = True
             answer = {memory.output_key or "output": "" if self.answer is None else self.answer}
-            yield from memory.save({memory.input_key or "input": self.inputs["input"]}, answer | {STEPS: steps})
+            question = {memory.input_key or "input": self.inputs["input"]}
+            yield from memory.save(question, answer | {STEPS: steps}, self.turn["id"])
 
     def fail(self) -> Steps[None]:
         return self.save({}, answered=False, ended=True)

@@ -9,6 +9,8 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 
+from langchain_core.messages import BaseMessage
+
 from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.stored import public_id
@@ -16,7 +18,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import missing, version_ids
 from langchain_memtools.memories.model import Memory, Source, StoredSource, body_of, memory_of
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.memories.sources import cited_by
+from langchain_memtools.memories.sources import Placed, cited_by
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
@@ -37,14 +39,20 @@ def earlier_versions(runtime: Runtime, user: str, record: Record) -> list[Record
     return [version._replace(id=record.id) for version in sorted(versions, key=lambda version: version.id)]
 
 
-def sources_of(runtime: Runtime, user: str, record: Record) -> list[Source]:
+def _as_stored(message: Placed) -> BaseMessage:
+    return decode(message.row.body)
+
+
+def sources_of(
+    runtime: Runtime, user: str, record: Record, read: Callable[[Placed], BaseMessage] = _as_stored
+) -> list[Source]:
     def source(stored: StoredSource) -> Source:
         captured_at = to_datetime(stored["captured_at"])
         if "document" in stored:
             return Source("document", captured_at, document_id=stored["document"])
-        rows = [cited.row for cited in cited_by(runtime, user, stored) if cited.row.aside is None]
-        messages = [decode(row.body) for row in rows]
-        ids = stored.get("message_ids") or [*map(public_id, rows, messages)]
+        cited = [one for one in cited_by(runtime, user, stored) if one.row.aside is None]
+        messages = [*map(read, cited)]
+        ids = stored.get("message_ids") or [public_id(one.row, _as_stored(one)) for one in cited]
         said_at = to_datetime(stored["said_at"])
         return Source("session", captured_at, from_key(stored["session"]), None, ids, messages, said_at)
 

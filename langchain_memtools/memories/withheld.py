@@ -3,16 +3,22 @@
 import json
 from collections.abc import Iterable
 
+from langchain_core.messages import BaseMessage
+
+from langchain_memtools.conversations.codec import decode
 from langchain_memtools.memories.forgetting import expire, expired, settled_marks
 from langchain_memtools.memories.forgotten import Tombstone
 from langchain_memtools.memories.marks import is_mark
-from langchain_memtools.redaction import Span
+from langchain_memtools.memories.model import Source
+from langchain_memtools.memories.reading import require, sources_of
+from langchain_memtools.memories.sources import Placed
+from langchain_memtools.redaction import Span, masked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.index import Index
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
-from langchain_memtools.storage.transaction import Head
+from langchain_memtools.storage.transaction import Head, read_head
 
 
 class Withheld:
@@ -47,6 +53,18 @@ def withheld(runtime: Runtime, user: str, head: Head) -> Steps[Withheld]:
         if runtime.read_only:
             break
     return Withheld(late, stored) if late else stored
+
+
+def quotable_sources(runtime: Runtime, user: str, collection: str, id: str) -> Steps[list[Source]]:
+    """A memory's sources as a model may see them. One message can have said this memory and a forgotten one."""
+    record, head = require(runtime, user, collection, id), read_head(runtime.records, user)
+    hidden = (yield from withheld(runtime, user, head)) if head else Withheld()
+
+    def read(cited: Placed) -> BaseMessage:
+        message = decode(cited.row.body)
+        return message.model_copy(update={"content": masked(message.text, withheld=hidden.spans(*cited, message.text))})
+
+    return sources_of(runtime, user, record, read)
 
 
 def _stored(index: Index) -> tuple[Withheld, bool]:

@@ -3,10 +3,12 @@
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import ArgsSchema, ToolException
 
+from langchain_memtools.checks import key_of
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Source
-from langchain_memtools.redaction import masked
+from langchain_memtools.memories.withheld import quotable_sources
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of, user_key_of
 from langchain_memtools.tools.arguments import IdArguments, NoArguments, QueryArguments
 from langchain_memtools.tools.base import MemoryTool, Reply
 from langchain_memtools.tools.entries import Json
@@ -76,7 +78,8 @@ class SourcesTool(ExcerptSettings, MemoryTool):
 
     def _answer(self, id: str) -> Steps[Reply]:
         scope = self._scope(self.store)
-        sources = yield from call(scope.sources, scope.asources, id, collection=self.collection)
+        place = key_of(self.collection, "collection"), key_of(id, "id")
+        sources = yield from quotable_sources(runtime_of(scope), user_key_of(scope), *place)
         if not sources:
             return f"The entry {inline(id)} was stored directly, with no source.", []
         head = f"{count(len(sources), 'source', 'sources')} of {inline(id)} ({DATA_NOTICE}):"
@@ -86,7 +89,7 @@ class SourcesTool(ExcerptSettings, MemoryTool):
         day = f"{source.said_at or source.captured_at:%Y-%m-%d}"
         if source.kind == "document":
             return f"The document {inline(source.document_id)}, {day}."
-        said = [f"- {_said(message, masked(str(message.text)), self.max_chars)}" for message in source.messages]
+        said = [f"- {_said(message, str(message.text), self.max_chars)}" for message in source.messages]
         return "\n".join([f"The conversation {inline(source.session_id)}, {day}:", *(said or ["(since deleted)"])])
 
 

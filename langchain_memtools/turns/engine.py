@@ -98,7 +98,7 @@ class ActiveTurn:
 
     def speaking(self, given: Identity) -> AbstractContextManager[None]:
         """Runs a tool as the turn's user. `given` are the ids in the tool's config."""
-        stored_as = self.state["id"] if isinstance(self.transcript, StoredTranscript) else None
+        stored_as = self.transcript.stored_as if self.transcript else None
         return pinned(Caller(Identity(self.state["user"], self.state["session"]), given, stored_as))
 
     def keep_summary(self, backlog_only: bool = False) -> Steps[None]:

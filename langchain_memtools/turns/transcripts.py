@@ -40,6 +40,8 @@ class Transcript(ABC):
         self.turn = turn
         self.gone = False
         """The conversation was deleted, or has expired, since the turn began."""
+        self.stored_as: str | None = None
+        """The turn id that its messages have, or will have, in a store of ours."""
 
     @abstractmethod
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
@@ -78,6 +80,7 @@ class StoredTranscript(Transcript):
     def __init__(self, turn: TurnState, writer: Writer, saved: dict[str, str] | None, resumed: bool) -> None:
         """`saved` has a digest of each message that an earlier step of the same run is known to have saved."""
         super().__init__(turn)
+        self.stored_as = turn["id"]
         self.writer = writer
         self.saved = dict(saved or {})
         self._replies: set[str] = set()
