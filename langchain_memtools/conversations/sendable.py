@@ -43,8 +43,11 @@ def is_filler(message: BaseMessage) -> bool:
 
 
 def _reply_to(last: BaseMessage) -> AIMessage:
-    from_program = last.type == "human" and last.text.startswith(_OPENING_MARKERS)
-    return AIMessage("Understood." if from_program else "(No reply yet.)", response_metadata={_FILLER: True})
+    if last.type == "tool":  # such as a turn that ended on structured output
+        text = "(Nothing more was said.)"
+    else:
+        text = "Understood." if last.text.startswith(_OPENING_MARKERS) else "(No reply yet.)"
+    return AIMessage(text, response_metadata={_FILLER: True})
 
 
 def _joined(first: BaseMessage, second: AIMessage) -> AIMessage:

@@ -49,15 +49,23 @@ def stamped(reply: M, sent: Sequence[BaseMessage], model: object) -> M:
     Anthropic refuses a thinking block once anything before it has changed. That happens when old results are cut, or
     when a paused turn is resumed in a process that recalls something else. The stamp lets us notice it first.
     """
-    if not calls_of(reply) or portable([reply])[0] is reply:
+    if not _calls_with_own_blocks(reply):
         return reply
     metadata = {**reply.response_metadata, _STAMP: _digests(sent, model)[-1]}
     return reply.model_copy(update={"response_metadata": metadata})
 
 
+def _calls_with_own_blocks(reply: BaseMessage) -> bool:
+    return bool(calls_of(reply)) and portable([reply])[0] is not reply
+
+
 def _without_stale_reasoning(messages: list[BaseMessage], model: object) -> list[BaseMessage]:
     """Reasoning may only be removed from the oldest onward, so all of it goes up to the last stale reply."""
-    stamps = {place: m.response_metadata[_STAMP] for place, m in enumerate(messages) if _STAMP in m.response_metadata}
+    stamps = {
+        place: message.response_metadata[_STAMP]
+        for place, message in enumerate(messages)
+        if _STAMP in message.response_metadata and _calls_with_own_blocks(message)
+    }
     digests = _digests(messages, model) if stamps else []
     stale = [place for place, stamp in stamps.items() if stamp != digests[place]]
     if not stale:

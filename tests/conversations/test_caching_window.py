@@ -12,6 +12,7 @@ from langchain_memtools.conversations.strategies import selected
 from langchain_memtools.conversations.tokens import count_tokens
 from langchain_memtools.steps import run
 from testkit.agents import all_text, exchange, ids, texts, turn
+from testkit.graphs import memory_graph
 from testkit.models import ScriptedModel, calls
 from testkit.provider_thinking import ThinkingModel
 
@@ -29,13 +30,29 @@ def rewrites(requests):
     return sum(texts(now[: len(before)]) != texts(before) for before, now in itertools.pairwise(requests))
 
 
-def test_short_turns_leave_ten_at_a_time_at_the_same_place_in_any_process(memory_store):
+@pytest.mark.parametrize("build", [lambda store, model: create_memory_agent(model, store=store), memory_graph])
+def test_short_turns_leave_ten_at_a_time_at_the_same_place_in_any_process(memory_store, build):
     model = ScriptedModel(lambda messages: "ok")
     for number in range(1, 36):
-        agent = create_memory_agent(model, store=memory_store, recall=False)
-        agent.invoke({"messages": f"question {number}."}, ids())
+        build(memory_store, model).invoke({"messages": f"question {number}."}, ids(user=None))
     assert [first_number(request) for request in model.requests] == [1] * 20 + [11] * 10 + [21] * 5
     assert rewrites(model.requests) == 2
+
+
+def test_an_edit_leaves_the_cut_where_it_was_and_a_failed_turn_moves_it_at_most_once(memory_store):
+    chat = memory_store.user("ann").session("s1")
+    chat.add_messages([message for number in range(1, 24) for message in turn(number)])
+    model = ScriptedModel(["ok", "ok", RuntimeError("down"), "ok", "ok", "ok"])
+    agent = create_memory_agent(model, store=memory_store, recall=False)
+    agent.invoke({"messages": HumanMessage("first try", id="m")}, ids())
+    chat.rewind("m")
+    agent.invoke({"messages": "edited"}, ids())
+    with pytest.raises(RuntimeError):
+        agent.invoke({"messages": "lost"}, ids())
+    for text in ("one", "two", "three"):
+        agent.invoke({"messages": text}, ids())
+    assert [first_number(request) for request in model.requests[:3]] == [11] * 3
+    assert rewrites(model.requests[3:]) == 0
 
 
 @pytest.mark.parametrize(("tokens", "most_rewrites"), [(1000, 6), (3000, 12), (9000, 30)])
