@@ -173,7 +173,9 @@ def _new_replies(stored: Exchange, given: Exchange) -> list[BaseMessage]:
         return given.replies
     last = set(_marks(stored.replies[-1]))
     end = max((count for count, reply in enumerate(given.replies, 1) if last.intersection(_marks(reply))), default=None)
-    return [] if end is None else given.replies[end:]
+    # Agents side by side store their steps in another order than their graph lists them in.
+    ids = {reply.id for reply in stored.replies} - {None}
+    return [] if end is None else [reply for reply in given.replies[end:] if reply.id not in ids]
 
 
 def _messages_of(newest_first: Sequence[Exchange]) -> list[BaseMessage]:

@@ -101,6 +101,12 @@ def test_a_thread_is_not_saved_again_when_an_agent_alongside_has_begun_a_turn_in
     assert align(thread, stored_exchanges(conversation_of(chat).rows())).unsaved == thread[3:]
 
 
+def test_steps_that_a_graph_lists_in_another_order_are_not_saved_again(store):
+    chat, (one, two) = store.user("ann").session("s1"), [AIMessage(text, id=text) for text in ("one", "two")]
+    chat.add_messages([HumanMessage("a", id="a"), two, one])
+    assert chat.add_new([HumanMessage("a", id="a"), one, two, HumanMessage("b")]) == 1
+
+
 @pytest.mark.parametrize("own", [None, InMemoryStore()])
 def test_tools_get_a_graph_store(store, own):
     model = ScriptedModel([calls("set_theme", theme="dark"), "Done."])
