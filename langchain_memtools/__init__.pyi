@@ -44,6 +44,7 @@ from .store import MemoryStore as MemoryStore
 from .store import Scope as Scope
 from .store import Session as Session
 from .store import SessionInfo as SessionInfo
+from .store import Tenant as Tenant
 from .store.jobs import Job as Job
 from .store.jobs import Jobs as Jobs
 from .store.session import Usage as Usage

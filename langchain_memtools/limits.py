@@ -1,6 +1,7 @@
 """Limits, set well above real use. docs/production.md lists them."""
 
 ID_BYTES = 800  # three ids fit in one Postgres index entry
+TENANT_BYTES = 200  # and this beside them
 MEMORY_CHARACTERS = 100_000
 METADATA_BYTES = 256 * 1024
 MESSAGE_BYTES = 32 * 1024 * 1024

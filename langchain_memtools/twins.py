@@ -73,4 +73,5 @@ class Twins:
 
 
 # Each of these is a class of its own in twins.pyi, where it declares the methods that are added.
-CollectionsTwins = JobsTwins = MemoriesTwins = MemoryStoreTwins = ScopeTwins = SessionTwins = ViewsTwins = Twins
+CollectionsTwins = JobsTwins = MemoriesTwins = MemoryStoreTwins = Twins
+ScopeTwins = SessionTwins = TenantTwins = ViewsTwins = Twins

@@ -63,12 +63,13 @@ class ViewsTwins:
         name: str,
         user_id: Id | None = None,
         *,
+        tenant_id: Id | None = None,
         wait: bool = True,
         session_id: str | None = None,
         collection: str | None = None,
         kind: str | None = None,
     ) -> None:
-        """Writes the stale results of one user, or of everyone. A failure shows in the result, and is not raised.
+        """Writes the stale results of one user, one tenant or everyone. A failure shows in the result, unraised.
 
         The keys of one group narrow it to that group. With `wait=False` it only queues a refresh of every group.
         """
@@ -78,12 +79,13 @@ class ViewsTwins:
         name: str,
         user_id: Id | None = None,
         *,
+        tenant_id: Id | None = None,
         wait: bool = True,
         session_id: str | None = None,
         collection: str | None = None,
         kind: str | None = None,
     ) -> None:
-        """Writes the stale results of one user, or of everyone. A failure shows in the result, and is not raised.
+        """Writes the stale results of one user, one tenant or everyone. A failure shows in the result, unraised.
 
         The keys of one group narrow it to that group. With `wait=False` it only queues a refresh of every group.
         """
@@ -93,6 +95,7 @@ class ViewsTwins:
         name: str,
         user_id: Id | None = None,
         *,
+        tenant_id: Id | None = None,
         session_id: str | None = None,
         collection: str | None = None,
         kind: str | None = None,
@@ -406,11 +409,21 @@ class ScopeTwins:
     async def aexport(self) -> dict[str, Any]:
         """All of this scope's data, ready for JSON, with `"counts"` of each part."""
 
-    def erase(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> dict[str, int]:
-        """Deletes all of this scope's data, in group conversations and a LangGraph checkpointer too, and counts it."""
+    def erase(
+        self, checkpointer: BaseCheckpointSaver[Any] | None = None, *, conversations: bool = False
+    ) -> dict[str, int]:
+        """Deletes all of a user's data, in group conversations and a LangGraph checkpointer too, and counts it.
 
-    async def aerase(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> dict[str, int]:
-        """Deletes all of this scope's data, in group conversations and a LangGraph checkpointer too, and counts it."""
+        On the shared scope it deletes the knowledge, and only with `conversations=True` the anonymous and group ones.
+        """
+
+    async def aerase(
+        self, checkpointer: BaseCheckpointSaver[Any] | None = None, *, conversations: bool = False
+    ) -> dict[str, int]:
+        """Deletes all of a user's data, in group conversations and a LangGraph checkpointer too, and counts it.
+
+        On the shared scope it deletes the knowledge, and only with `conversations=True` the anonymous and group ones.
+        """
 
 class SessionTwins:
     def add_messages(
@@ -507,3 +520,16 @@ class SessionTwins:
 
     async def adelete(self) -> None:
         """Deletes the conversation, its summary and its search entries. Memories drawn from it stay."""
+
+class TenantTwins:
+    async def ausers(self) -> list[str]:
+        """Everyone in the tenant who has a memory or a conversation."""
+
+    async def aexport(self) -> dict[str, Any]:
+        """All its data, ready for JSON: the exports of `"shared"` and of `"users"`, and their `"counts"`."""
+
+    def erase(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> dict[str, int]:
+        """Deletes all of the tenant's data, in a LangGraph checkpointer too, and counts it."""
+
+    async def aerase(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> dict[str, int]:
+        """Deletes all of the tenant's data, in a LangGraph checkpointer too, and counts it."""

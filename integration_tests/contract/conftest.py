@@ -5,13 +5,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from langchain_memtools import JobOptions, MemoryStore, Scope, Session
+from langchain_memtools import JobOptions, MemoryStore, Scope, Session, Tenant
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.views.registry import Views
 from langchain_memtools.store.jobs import Jobs
 from testkit.embeddings import WordEmbeddings
 
-HANDLES = (MemoryStore, Scope, Session, Collections, Views, Jobs)
+HANDLES = (MemoryStore, Tenant, Scope, Session, Collections, Views, Jobs)
 BACKENDS = ("sqlite", "postgres", "redis", "pgbouncer", "redis_cluster")
 WAYS = [(backend, mode) for backend in BACKENDS for mode in ("sync", "async")]
 

@@ -82,4 +82,4 @@ def test_erase_leaves_an_anonymous_thread_named_like_the_users_conversation(open
     agent.invoke({"messages": "hi"}, config)
     store.user("ann").session("s1").add_messages(["hello"])
     assert (store.user("ann").erase(saver)["threads"], bool(saver.get_tuple(config))) == (0, True)
-    assert store.shared.erase(saver)["threads"] == 1
+    assert store.shared.erase(saver, conversations=True)["threads"] == 1

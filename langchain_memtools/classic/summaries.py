@@ -16,7 +16,7 @@ from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.steps import Steps, call, done
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
-from langchain_memtools.turns.identity import Identity
+from langchain_memtools.turns.identity import Identity, key_for
 
 SummaryMemory = ConversationSummaryMemory | ConversationSummaryBufferMemory
 _TURNS_PER_CALL = 20
@@ -30,7 +30,7 @@ class HeldSummaries:
         return MemoryStore(":memory:", jobs=JobOptions(thread=False))
 
     def slot(self, who: Identity) -> SummarySlot:
-        return SummarySlot(runtime_of(self._store), to_key(who.user_id or ""), to_key(who.session_id or "-"))
+        return SummarySlot(runtime_of(self._store), key_for(who), to_key(who.session_id or "-"))
 
 
 class ClassicSummary(Strategy):

@@ -13,6 +13,7 @@ from langchain_memtools.conversations.summaries import StoredSummary, SummarySlo
 from langchain_memtools.errors import NotFound
 from langchain_memtools.storage.contract import MessageRow, SessionRow
 from langchain_memtools.storage.handle import Storage
+from langchain_memtools.storage.scope_keys import is_user
 
 LARGEST_PAGE = 2000
 EVERY_SEQ = 0, 2**53  # as a range to `find`
@@ -119,7 +120,7 @@ class StoredConversation(Conversation):
     def raw_turns(self, span: int) -> Iterator[Turn]:
         for rows in rows_by_turn(row for row in self.rows(min(span, LARGEST_PAGE)) if row.visible):
             messages = [decode(row.body) for row in rows]
-            if not self._user:
+            if not is_user(self._user):
                 messages = [withheld(message) for message in messages]
                 if author := rows[0].author:
                     messages[0] = attributed(messages[0], from_key(author))

@@ -27,10 +27,16 @@ from langchain_memtools.storage.contract import (
     MessageRow,
     Revision,
 )
-from langchain_memtools.storage.transaction import read_one
+from langchain_memtools.storage.scope_keys import (
+    beside,
+    is_user,
+    user_part,
+)
+from langchain_memtools.storage.transaction import read_one, walk
 
 THREADS = "\x01threads"  # the collection of memberships that names a user's checkpointer threads
 GUESTS = "\x01guests"  # the one that names who else has spoken in the user's conversations
+ITEMS = "\x01items"  # the one that names graph items about the user which are kept under another key
 NOBODY = "\x01nobody"  # stands for the owner of a group conversation
 _MOST_UNCONFIRMED = 100_000
 
@@ -48,6 +54,23 @@ def note_membership(runtime: Runtime, user: str, collection: str, id: str) -> No
     """Records a place outside the user's own keys that holds their words or id, so that `erase` finds it."""
     if not has_membership(runtime, user, collection, id):
         runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, "{}"))
+
+
+def note_guest(runtime: Runtime, owner: str, session: str, author: str) -> None:
+    """Links a conversation with someone who speaks in it, unless it is their own."""
+    if author != user_part(owner):
+        if is_user(owner):
+            note_membership(runtime, owner, GUESTS, author)
+        note_membership(runtime, beside(owner, author), user_part(owner) or NOBODY, session)
+
+
+def joined_by(runtime: Runtime, user: str) -> list[tuple[str, str]]:
+    """The (owner, session) of each conversation of others in which the user has spoken."""
+    return [
+        (beside(user, "" if link.collection == NOBODY else link.collection), link.id)
+        for link in walk(runtime.records, user, spaces.MEMBERSHIP)
+        if link.collection not in (THREADS, GUESTS, ITEMS)
+    ]
 
 
 class Stamp(NamedTuple):
@@ -68,7 +91,7 @@ class Writer(NamedTuple):
         return StoredConversation(self.runtime, self.user, self.session)
 
     def extracts(self, wanted: bool | None = None) -> bool:
-        return bool(self.user) and self.runtime.options.extract and wanted is not False
+        return is_user(self.user) and self.runtime.options.extract and wanted is not False
 
     def append(
         self,
@@ -84,10 +107,8 @@ class Writer(NamedTuple):
         """`user_messages` counts those that are new, if not all are. For the rest, see `Append`."""
         runtime, options, now = self.runtime, self.runtime.options, time.time()
         runtime.check_writable(self.user)
-        if (author := stamp.author) and author != self.user and epoch is None:
-            if self.user:
-                note_membership(runtime, self.user, GUESTS, author)
-            note_membership(runtime, author, self.user or NOBODY, self.session)
+        if (author := stamp.author) and epoch is None:
+            note_guest(runtime, self.user, self.session, author)
         lifetime = self.ttl or options.session_ttl or math.inf
         jobs = self._reading_jobs([draft.body for draft in drafts], now, lifetime) if status == SAID else []
         if lifetime < math.inf:
@@ -114,7 +135,7 @@ class Writer(NamedTuple):
     def _reading_jobs(self, bodies: Sequence[str], now: float, lifetime: float = math.inf) -> list[JobRequest]:
         delays, jobs = self.runtime.options.jobs, []
         # Conversations that belong to nobody are not indexed: a search of them would cross between people.
-        if self.user and self.runtime.options.index_messages and bodies:
+        if is_user(self.user) and self.runtime.options.index_messages and bodies:
             jobs.append(JobRequest(spaces.INDEX_JOB, self.session, now + delays.index_delay))
         # A reply counts too, as the message that it answers is read only from then on.
         if any(map(may_extract, bodies)):
@@ -184,7 +205,7 @@ class Writer(NamedTuple):
 
     def _tidying(self) -> list[JobRequest]:
         """Finishes a change if this process dies first, or if an indexer is at work on what was changed."""
-        return [JobRequest(spaces.TIDY_JOB, self.session, time.time())] if self.user else []
+        return [JobRequest(spaces.TIDY_JOB, self.session, time.time())] if is_user(self.user) else []
 
 
 def _turns(rows: Sequence[MessageRow]) -> int:

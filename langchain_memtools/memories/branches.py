@@ -17,6 +17,7 @@ from langchain_memtools.search.index import Index
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import is_user
 from langchain_memtools.storage.transaction import is_live, read_head, read_one, walk
 
 # What has become of a source's messages, from the best case for its facts to the worst.
@@ -30,7 +31,7 @@ class _Plan(NamedTuple):
 
 def follow_branch(runtime: Runtime, user: str, session: str) -> Steps[None]:
     """Call it after messages are set aside, brought back or rewritten. It is safe to call at any time."""
-    head = read_head(runtime.records, user) if user else None
+    head = read_head(runtime.records, user) if is_user(user) else None
     if head is None:
         return
     served = runtime.indexes.use(runtime.main, user, spaces.MEMORY, head, lambda index: _citing(index, session))

@@ -11,6 +11,7 @@ from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import user_id_of
 from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
 from langchain_memtools.twins import CollectionsTwins, twinned
 
@@ -54,7 +55,7 @@ class Collections(CollectionsTwins):
         self._user = user
 
     def _public(self, key: str, body: dict[str, Any]) -> Collection:
-        parent, owner = from_key(body.get("parent") or "") or None, from_key(self._user) or None
+        parent, owner = from_key(body.get("parent") or "") or None, user_id_of(self._user)
         return Collection(from_key(key), parent, body.get("archived", False), owner, to_datetime(body["created_at"]))
 
     @twinned

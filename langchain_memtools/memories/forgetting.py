@@ -21,6 +21,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import is_user
 from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
 
 _SWEEP_BATCH = 500
@@ -37,7 +38,7 @@ def forget(
         if record is None or not is_live(record, time.time()):
             raise missing(collection, id)
         tombstones = yield from _tombstones(runtime, user, [record], asked_in)
-        if messages and user:  # before the memory, so that a call which is cut short can be made again
+        if messages and is_user(user):  # before the memory, so that a call which is cut short can be made again
             _delete_messages(runtime, user, _states(runtime, user, record), tombstones[0], asked_in)
         if _bury(runtime, user, [record], tombstones, on_request=True):
             return build_memory(collection, id, _own_states(record)[-1], record.expires_at)
@@ -119,7 +120,7 @@ def _tombstones(
     tombstones: list[Tombstone] = []
     mentions = None
     for record in records:
-        if user and record.space in (spaces.MEMORY, spaces.ASIDE):
+        if is_user(user) and record.space in (spaces.MEMORY, spaces.ASIDE):
             mentions = mentions or Mentions(runtime, user)
             tombstones.append((yield from _tombstone(runtime, user, mentions, record, asked_in)))
         else:
@@ -172,7 +173,7 @@ def _bury(
                 names = [name_by_place(record.collection, record.id), name_by_birth(record.id, body["created_at"])]
                 tombstone = {**tombstone, "names": names}
             left.append(tombstone)
-        if user:
+        if is_user(user):
             put_tombstones(transaction, left)
         if texts:
             _drop_copies_aside(transaction, texts)

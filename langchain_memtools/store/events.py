@@ -11,6 +11,7 @@ from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.storage.contract import SAID, MessageRow, Overview
+from langchain_memtools.storage.scope_keys import user_id_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ class SessionInfo:
         details = details_in(stored)
         return cls(
             from_key(session),
-            from_key(user) or None,
+            user_id_of(user),
             to_datetime(state.created_at),
             to_datetime(state.updated_at),
             None if state.expires_at is None else to_datetime(state.expires_at),

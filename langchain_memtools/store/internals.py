@@ -6,10 +6,16 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.store.memory_store import MemoryStore
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
+from langchain_memtools.store.tenant import Tenant
 
 
-def runtime_of(handle: MemoryStore | Scope | Session) -> Runtime:
+def runtime_of(handle: MemoryStore | Tenant | Scope | Session) -> Runtime:
     return handle._runtime
+
+
+def within(store: MemoryStore, tenant_id: str | None) -> MemoryStore | Tenant:
+    """Where the users and the shared scope of that tenant are, or those of no tenant."""
+    return store if tenant_id is None else store.tenant(tenant_id)
 
 
 def user_key_of(scope: Scope) -> str:

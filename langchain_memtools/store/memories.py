@@ -12,7 +12,6 @@ from langchain_memtools.checks import (
     checked_count,
     checked_number,
     checked_text,
-    from_key,
     key_of,
     to_key,
 )
@@ -270,4 +269,4 @@ def _place(collection: str, id: Id) -> tuple[str, str]:
 def running_turn(user: str) -> TurnKey | None:
     """The turn whose tool is running, if it is in a conversation of that user."""
     turn = current_turn()
-    return TurnKey(to_key(turn.session_id), turn.turn_id) if turn and turn.user_id == from_key(user) else None
+    return TurnKey(to_key(turn.session_id), turn.turn_id) if turn and turn.user == user else None

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.stored import StoredConversation, is_open
 from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.tree import Tree
-from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS, Writer
+from langchain_memtools.conversations.writing import GUESTS, ITEMS, NOBODY, THREADS, Writer, joined_by
 from langchain_memtools.memories import reading
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.model import aside_states, build_memory, memory_of
@@ -21,6 +22,14 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.scope_keys import (
+    beside,
+    is_user,
+    stored_scopes,
+    tenant_id_of,
+    user_id_of,
+    user_part,
+)
 from langchain_memtools.storage.transaction import Transaction, is_live, walk
 from langchain_memtools.store.events import Event
 from langchain_memtools.store.jobs import Jobs
@@ -32,15 +41,9 @@ if TYPE_CHECKING:
 
 def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, list[MessageRow]]]:
     """The user's messages in conversations that are not theirs, as (owner, session, rows)."""
-    for membership in list(walk(runtime.records, user, spaces.MEMBERSHIP)):
-        if membership.collection not in (THREADS, GUESTS):
-            owner = "" if membership.collection == NOBODY else membership.collection
-            rows = [
-                row
-                for row in StoredConversation(runtime, owner, membership.id).rows(every_branch=True)
-                if row.author == user
-            ]
-            yield owner, membership.id, rows[::-1]
+    for owner, session in joined_by(runtime, user):
+        rows = StoredConversation(runtime, owner, session).rows(every_branch=True)
+        yield owner, session, [row for row in rows if row.author == user_part(user)][::-1]
 
 
 def _exported(row: MessageRow) -> dict[str, Any]:
@@ -108,15 +111,34 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
     counts = {name: len(part) for name, part in parts.items()}
     counts["versions"] = sum(len(memory["versions"]) for memory in memories)
     counts["messages"] = sum(len(session["messages"]) for session in sessions)
-    return {"user_id": from_key(user) or None, "counts": counts, **parts}
+    return {"user_id": user_id_of(user), "counts": counts, **parts}
+
+
+def export_tenant(runtime: Runtime, shared: str) -> dict[str, Any]:
+    users = [export(runtime, key) for key in stored_scopes(runtime, shared) if is_user(key)]
+    common, counts = export(runtime, shared), Counter(users=len(users))
+    for part in (common, *users):
+        counts.update(part["counts"])
+    return {"tenant_id": tenant_id_of(shared), "counts": dict(counts), "shared": common, "users": users}
+
+
+def erase_tenant(
+    runtime: Runtime, jobs: Jobs, shared: str, checkpointer: "BaseCheckpointSaver[Any] | None"
+) -> Steps[dict[str, int]]:
+    users = [key for key in stored_scopes(runtime, shared) if is_user(key)]
+    counts = Counter(users=len(users))
+    across_users = beside(shared, spaces.STORE)  # first for its views, and last as erasing a user writes to it
+    for key in (across_users, *users, shared, across_users):
+        counts.update((yield from erase(runtime, jobs, key, checkpointer)))
+    return dict(counts)
 
 
 def erase(
-    runtime: Runtime, jobs: Jobs, user: str, checkpointer: "BaseCheckpointSaver[Any] | None"
+    runtime: Runtime, jobs: Jobs, user: str, checkpointer: "BaseCheckpointSaver[Any] | None", conversations: bool = True
 ) -> Steps[dict[str, int]]:
     """Whatever tells where the rest is goes last, so an erasure that was cut short can be run again."""
     runtime.check_writable()
-    sessions = runtime.sessions.all(user)
+    sessions = runtime.sessions.all(user) if conversations else {}
     counted = {
         "memories": spaces.MEMORY,
         "versions": spaces.VERSION,
@@ -126,7 +148,7 @@ def erase(
     }
     counts = {name: sum(1 for _ in walk(runtime.records, user, space)) for name, space in counted.items()}
     counts |= {"sessions": sum(map(is_open, sessions.values())), "messages": 0, "group_messages": 0, "threads": 0}
-    if checkpointer is not None:
+    if checkpointer is not None and conversations:
         counts["threads"] = yield from _erase_threads(runtime, user, set(sessions), checkpointer)
     for owner, session, rows in _spoken_elsewhere(runtime, user):
         if rows:
@@ -141,7 +163,8 @@ def erase(
     counts["jobs"] = jobs._discard_all(user)
     runtime.records.erase(user)
     jobs._discard_all(user)  # any that a job in flight queued meanwhile
-    scrub_across_users(runtime, user)
+    if is_user(user):
+        scrub_across_users(runtime, user)
     runtime.indexes.clear(user)
     runtime.purge()
     return counts
@@ -151,13 +174,14 @@ def _unlink(runtime: Runtime, user: str) -> None:
     """Takes the user's id out of the records of those who have shared a conversation with them."""
 
     def work(transaction: Transaction) -> None:
-        for membership in list(transaction.walk(spaces.MEMBERSHIP, user)):
+        for membership in list(transaction.walk(spaces.MEMBERSHIP, user_part(user))):
             transaction.delete(*membership[:3])
-        transaction.delete(spaces.MEMBERSHIP, GUESTS, user)
+        transaction.delete(spaces.MEMBERSHIP, GUESTS, user_part(user))
 
-    links = walk(runtime.records, user, spaces.MEMBERSHIP) if user else ()
-    for other in {link.id if link.collection == GUESTS else link.collection for link in links} - {NOBODY, THREADS}:
-        runtime.transact(other, work)
+    links = walk(runtime.records, user, spaces.MEMBERSHIP) if is_user(user) else ()
+    others = {link.id if link.collection == GUESTS else link.collection for link in links}
+    for other in others - {NOBODY, THREADS, ITEMS}:
+        runtime.transact(beside(user, other), work)
 
 
 def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "BaseCheckpointSaver[Any]") -> Steps[int]:
@@ -171,10 +195,13 @@ def _erase_threads(runtime: Runtime, user: str, sessions: set[str], saver: "Base
             continue
         turn = latest.checkpoint["channel_values"].get(TURN_KEY) or {}
         owner = turn.get("user") or latest.metadata.get("user_id")
-        if owner is None:  # a turn without a user shows that the thread is anonymous
-            theirs = key in seen or not (turn and user)
+        tenant = turn.get("tenant") if turn else latest.metadata.get("tenant_id")
+        if (tenant and str(tenant)) != tenant_id_of(user):
+            theirs = not turn and tenant is None and key in seen and (owner is None or str(owner) == user_id_of(user))
+        elif owner is None:  # a turn without a user shows that the thread is anonymous
+            theirs = key in seen or not (turn and is_user(user))
         else:
-            theirs = str(owner) == from_key(user) or (key in seen and bool(turn.get("group")))
+            theirs = str(owner) == user_id_of(user) or (key in seen and bool(turn.get("group")))
         if theirs:
             yield from call(saver.delete_thread, saver.adelete_thread, thread)
             count += 1

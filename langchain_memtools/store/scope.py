@@ -28,6 +28,7 @@ from langchain_memtools.memories.views.results import ViewResult, checked_group,
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.reranking import RERANKED, Reranker, reranked
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage.scope_keys import is_user, tenant_id_of, user_id_of
 from langchain_memtools.store import personal_data
 from langchain_memtools.store.events import SessionInfo
 from langchain_memtools.store.jobs import Jobs
@@ -52,12 +53,17 @@ class Scope(Memories, ScopeTwins):
         self._jobs = jobs
 
     def __repr__(self) -> str:
-        return f"Scope(user_id={self.user_id!r})"
+        tenant = f", tenant_id={self.tenant_id!r}" if self.tenant_id else ""
+        return f"Scope(user_id={self.user_id!r}{tenant})"
 
     @property
     def user_id(self) -> str | None:
         """None for the shared scope."""
-        return from_key(self._key) or None
+        return user_id_of(self._key)
+
+    @property
+    def tenant_id(self) -> str | None:
+        return tenant_id_of(self._key)
 
     @twinned
     def view(
@@ -136,9 +142,15 @@ class Scope(Memories, ScopeTwins):
         return personal_data.export(self._runtime, self._key)
 
     @twinned
-    def _erase(self, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> Steps[dict[str, int]]:
-        """Deletes all of this scope's data, in group conversations and a LangGraph checkpointer too, and counts it."""
-        return personal_data.erase(self._runtime, self._jobs, self._key, checkpointer)
+    def _erase(
+        self, checkpointer: "BaseCheckpointSaver[Any] | None" = None, *, conversations: bool = False
+    ) -> Steps[dict[str, int]]:
+        """Deletes all of a user's data, in group conversations and a LangGraph checkpointer too, and counts it.
+
+        On the shared scope it deletes the knowledge, and only with `conversations=True` the anonymous and group ones.
+        """
+        everything = conversations or is_user(self._key)
+        return personal_data.erase(self._runtime, self._jobs, self._key, checkpointer, everything)
 
     def as_vectorstore(self, collection: str = DEFAULT_COLLECTION) -> "VectorStore":
         """One collection as a LangChain vector store."""

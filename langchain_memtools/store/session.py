@@ -41,6 +41,7 @@ from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories.fields import checked_metadata
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import MessageRow, Overview
+from langchain_memtools.storage.scope_keys import tenant_id_of, user_id_of
 from langchain_memtools.store.events import Event, SessionInfo
 from langchain_memtools.turns.upkeep import change, follow_change
 from langchain_memtools.twins import SessionTwins, twinned
@@ -61,7 +62,8 @@ class Session(SessionTwins):
         self._writer = writer
         self._runtime = writer.runtime
         self.id = from_key(writer.session)
-        self.user_id = from_key(writer.user) or None
+        self.user_id = user_id_of(writer.user)
+        self.tenant_id = tenant_id_of(writer.user)
 
     def __repr__(self) -> str:
         return f"Session({self.id!r}, user_id={self.user_id!r})"

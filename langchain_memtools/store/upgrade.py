@@ -10,6 +10,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Revision
+from langchain_memtools.storage.scope_keys import stored_scopes
 from langchain_memtools.storage.transaction import Transaction, walk
 
 
@@ -54,7 +55,7 @@ def upgrade(runtime: Runtime, user: str, key: str) -> Steps[None]:
     if user != spaces.STORE:
         yield from upgrade_user(runtime, user)
         return
-    for owner in sorted({*runtime.records.users(), *runtime.sessions.users()} - {spaces.STORE}):
+    for owner in stored_scopes(runtime):
         if runtime.records.head(owner):
             runtime.enqueue(owner, spaces.UPGRADE_JOB, "")
         else:

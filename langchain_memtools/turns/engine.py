@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langchain_memtools.checks import key_of, to_key
+from langchain_memtools.checks import key_of
 from langchain_memtools.conversations.conversation import Context
 from langchain_memtools.conversations.group import attributed
 from langchain_memtools.conversations.strategies import Strategy
@@ -19,14 +19,19 @@ from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.errors import Conflict, MemtoolsError
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
+from langchain_memtools.storage.scope_keys import (
+    is_user,
+    scope_key,
+    shared_key,
+)
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
-from langchain_memtools.turns.identity import Caller, Identity, current_caller, pinned, whose_turn
+from langchain_memtools.turns.identity import Caller, Identity, current_caller, key_for, pinned, speaker_of, whose_turn
 from langchain_memtools.turns.notes import RecallContext
 from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
-from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, refuse, refused_among
+from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, named_in, refuse, refused_among
 from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript, Transcript
 from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
 
@@ -79,7 +84,7 @@ class ActiveTurn:
             is_own = state["session"] and not state["group"] and not isinstance(self.transcript, HistoryTranscript)
             in_view = InView(state["session"], shown) if is_own and state["session"] else None
             text = "\n".join(message.text for message in inputs if message.type == "human")
-            query = Query(to_key(state["user"] or ""), text, recent[-_RECENT_MESSAGES:], in_view, state.get("timezone"))
+            query = Query(key_for(speaker_of(state)), text, recent[-_RECENT_MESSAGES:], in_view, state.get("timezone"))
             self.recalled = yield from recaller.for_turn(query)
         return self.recalled.text
 
@@ -99,7 +104,7 @@ class ActiveTurn:
     def speaking(self, given: Identity) -> AbstractContextManager[None]:
         """Runs a tool as the turn's user. `given` are the ids in the tool's config."""
         stored_as = self.transcript.stored_as if self.transcript else None
-        return pinned(Caller(Identity(self.state["user"], self.state["session"]), given, stored_as))
+        return pinned(Caller(speaker_of(self.state), given, stored_as, self.state.get("collection")))
 
     def keep_summary(self, backlog_only: bool = False) -> Steps[None]:
         if self.transcript and not self.transcript.gone and has_upkeep(self._options.strategy):
@@ -139,7 +144,7 @@ class Engine:
         intruders: list[str] = []
         if thread and who.session_id:
             yield from self._admit(who, thread, messages, previous, config)
-            intruders = refused_among(self.runtime, who.user_id, _waiting(messages, previous)[:-1])
+            intruders = refused_among(self.runtime, key_for(who), _waiting(messages, previous)[:-1])
             messages = [message for message in messages if message.id not in intruders]
         state = opening.new_turn(messages, who, self.options.group, config, context)
         state["intruders"] = intruders
@@ -161,14 +166,20 @@ class Engine:
     ) -> StoredTranscript | HistoryTranscript | None:
         if state["session"] is None:
             return None
-        place = "" if state["group"] else to_key(state["user"] or ""), key_of(state["session"], "session_id")
+        who = speaker_of(state)
+        place = (
+            scope_key(who.tenant_id, None if state["group"] else who.user_id),
+            key_of(state["session"], "session_id"),
+        )
         if self.history is None:
             return StoredTranscript(state, Writer(self.runtime, *place), saved, resumed)
-        history = self.history(Identity(state["user"], state["session"]))
+        history = self.history(who)
         return HistoryTranscript(state, history, SummarySlot(self.runtime, *place), resumed)
 
     def belongs_to_another(self, previous: TurnState | None, who: Identity) -> bool:
-        return previous is not None and previous["user"] != who.user_id and not self.options.group
+        if previous is None:
+            return False
+        return previous.get("tenant") != who.tenant_id or (previous["user"] != who.user_id and not self.options.group)
 
     def _admit(
         self,
@@ -180,20 +191,18 @@ class Engine:
     ) -> Steps[None]:
         """Refuses a turn on another user's thread, and notes a user's first on this one, so that `erase` finds it."""
         if previous and self.belongs_to_another(previous, who):
-            raise refuse(self.runtime, previous["user"], _waiting(messages, previous))
-        if (
-            not who.user_id
-            or (previous and previous["user"] == who.user_id)
-            or thread.has_member(self.runtime, who.user_id)
-        ):
+            raise refuse(self.runtime, key_for(speaker_of(previous)), _waiting(messages, previous))
+        user = key_for(who)
+        if not user or (previous and previous["user"] == who.user_id) or thread.has_member(self.runtime, user):
             return
-        if not (thread.is_own or self.options.group or current_caller(config)):
-            owner, named = (yield from thread.first_user()), config["configurable"].get("user_id")
-            if owner is not None and named is not None and owner != str(named):
+        if not (thread.is_own or current_caller(config)):
+            owner, named = (yield from thread.first_user()), named_in(config["configurable"])
+            among_users = not self.options.group and is_user(named) and is_user(owner or "")
+            if owner and named and (owner != named if among_users else shared_key(owner) != shared_key(named)):
                 # The run may bring no input of its own, and only resume one that the owner paused.
                 owners = yield from thread.input_of(owner)
                 raise refuse(self.runtime, owner, [m for m in _waiting(messages, None) if m.id not in owners])
-        thread.add_member(self.runtime, who.user_id)
+        thread.add_member(self.runtime, user)
 
 
 def _waiting(messages: Sequence[BaseMessage], previous: TurnState | None) -> list[BaseMessage]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
@@ -11,14 +11,48 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_memtools import upstream
 from langchain_memtools.checks import checked_id
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.storage.scope_keys import (
+    scope_key,
+)
+from langchain_memtools.turns.state import TurnState
 
 TURN_KEY = "memtools_turn"  # where a graph's state keeps the turn
 _CALLER = "__memtools_caller"
 
 
-class Identity(NamedTuple):
+class _Pair(NamedTuple):
     user_id: str | None = None
     session_id: str | None = None
+
+
+class Identity(_Pair):
+    """It unpacks as `user_id, session_id`. The tenant is read by name."""
+
+    tenant_id: str | None = None
+
+    def __new__(cls, user_id: str | None = None, session_id: str | None = None, tenant_id: str | None = None) -> Self:
+        identity = super().__new__(cls, user_id, session_id)
+        identity.tenant_id = tenant_id
+        return identity
+
+    def __eq__(self, other: object) -> bool:
+        return tuple(self) == (tuple(other) if isinstance(other, tuple) else None) and self.tenant_id == getattr(
+            other, "tenant_id", None
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = _Pair.__hash__
+
+
+def key_for(who: Identity) -> str:
+    """The speaker's scope, as storage names it."""
+    return scope_key(who.tenant_id, who.user_id)
+
+
+def speaker_of(turn: TurnState) -> Identity:
+    return Identity(turn["user"], turn["session"], turn.get("tenant"))
 
 
 class Caller(NamedTuple):
@@ -29,6 +63,8 @@ class Caller(NamedTuple):
     """The ids in the tool's config, which all that it starts inherits. After a pause they are the resumer's."""
     turn_id: str | None = None
     """Under which its messages are stored, if that is known."""
+    collection: str | None = None
+    """The one that its agent is kept to."""
 
 
 _pinned: ContextVar[Caller | None] = ContextVar("memtools_caller", default=None)
@@ -58,7 +94,7 @@ def _graph_caller() -> Caller | None:
     newest = next((message.id for message in reversed(messages) if message.type == "human"), None)
     if newest not in turn["inputs"]:
         return None
-    return Caller(Identity(turn["user"], turn["session"]), given_identity(), turn["id"])
+    return Caller(speaker_of(turn), given_identity(), turn["id"], turn.get("collection"))
 
 
 def current_caller(config: RunnableConfig | None = None) -> Caller | None:
@@ -93,17 +129,17 @@ def given_identity(config: RunnableConfig | None = None, context: Any = None) ->
         value = given_value(name, config, context)
         return None if value is None else checked_id(value, name)
 
-    return Identity(find("user_id"), find("session_id") or find("thread_id"))
+    return Identity(find("user_id"), find("session_id") or find("thread_id"), find("tenant_id"))
 
 
 def current_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
-    """The ids fixed when the turn began, else those given to the run. Either may be None."""
+    """The ids fixed when the turn began, else those given to the run. Any may be None."""
     caller = current_caller()
     return caller.who if caller else given_identity(config, context)
 
 
 class StoredTurn(NamedTuple):
-    user_id: str | None
+    user: str  # the key of the speaker's scope
     session_id: str
     turn_id: str
 
@@ -112,7 +148,7 @@ def current_turn() -> StoredTurn | None:
     """Inside a tool: where the turn that called it is stored, or will be."""
     caller = current_caller()
     if caller and caller.who.session_id and caller.turn_id:
-        return StoredTurn(caller.who.user_id, caller.who.session_id, caller.turn_id)
+        return StoredTurn(key_for(caller.who), caller.who.session_id, caller.turn_id)
     return None
 
 
@@ -122,8 +158,12 @@ def whose_turn(config: RunnableConfig, context: Any = None) -> Identity:
     if caller := current_caller(config):
         outer, inherited = caller.who, caller.given
         user = outer.user_id if given.user_id in (None, inherited.user_id) else given.user_id
-        same = given.session_id in (inherited.session_id, outer.session_id) and user == outer.user_id
-        return Identity(user, None if same else given.session_id)
+        tenant = outer.tenant_id if given.tenant_id in (None, inherited.tenant_id) else given.tenant_id
+        same = given.session_id in (inherited.session_id, outer.session_id) and (tenant, user) == (
+            outer.tenant_id,
+            outer.user_id,
+        )
+        return Identity(user, None if same else given.session_id, tenant)
     if given.session_id is None:
         raise InvalidInput(
             "The run has no session id. Give one, as in "

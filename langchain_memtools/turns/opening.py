@@ -30,6 +30,7 @@ def new_turn(
     name = digest(step, messages[-1].id) if step and messages else secrets.token_hex(9)
     turn = TurnState(
         id=(thread.mark if thread else "") + name,
+        tenant=who.tenant_id,
         user=who.user_id,
         session=who.session_id,
         group=group,

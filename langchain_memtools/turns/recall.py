@@ -32,6 +32,7 @@ from langchain_memtools.search.relevance import CLOSE, REMOTE, closeness_of
 from langchain_memtools.search.selection import Budget, Narrowing
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.scope_keys import is_user, shared_key
 from langchain_memtools.storage.transaction import Head, read_head
 from langchain_memtools.turns.notes import Kind, Note, RecallContext, written
 from langchain_memtools.turns.past_messages import Quote, quotes, scale_for
@@ -94,7 +95,7 @@ class InView(NamedTuple):
 class Query(NamedTuple):
     """What a turn asks of memory."""
 
-    user: str  # the user's key, or "" for nobody
+    user: str  # the key of the speaker's scope, which is a shared one for nobody
     text: str  # the user's new message
     recent: Sequence[BaseMessage] = ()  # the last few turns before it, oldest first
     in_view: InView | None = None
@@ -124,14 +125,14 @@ class Recaller:
         runtime, user, zone = self._runtime, query.user, _zone(query.timezone)
         subject = subject_of(query.text, query.recent)
         wanted = subject.need is not Need.NOTHING or (bool(subject.text) and self._options.min_similarity is not None)
-        own = read_head(runtime.records, user) if user and self._personal and wanted else None
-        shared = read_head(runtime.records, "") if self._knowledge and wanted else None
+        own = read_head(runtime.records, user) if is_user(user) and self._personal and wanted else None
+        shared = read_head(runtime.records, shared_key(user)) if self._knowledge and wanted else None
         vector = yield from self._vector(subject, [head for head in (own, shared) if head])
         scale = yield from scale_for(runtime, vector)
         probe = Probe(subject.text, vector, subject.words, zone, scale, subject.need, for_turn=True)
         ranked: list[list[Note]] = []
         if shared and self._knowledge:
-            ranked.append(self._memories("", shared, self._knowledge, probe))
+            ranked.append(self._memories(shared_key(user), shared, self._knowledge, probe))
         if own:
             ranked.append(self._memories(user, own, self._own, probe))
             ranked.append((yield from self._passages(query, own, probe)))
@@ -154,7 +155,7 @@ class Recaller:
         return _unit(vector) + subject.weight * _unit(np.sum(background, axis=0)) if background else vector
 
     def _summary(self, user: str) -> list[Note]:
-        if not user or self._view is None:
+        if not is_user(user) or self._view is None:
             return []
         try:
             view = view_named(self._runtime.settings(), self._view)
@@ -169,12 +170,12 @@ class Recaller:
 
     def _memories(self, user: str, head: Head, selection: Selection, probe: Probe) -> list[Note]:
         """Best first, and each text once."""
-        options = self._options
-        kind: Kind = "memory" if user else "knowledge"
-        usual = options.tokens // _TOKENS_PER_FACT if user else _KNOWLEDGE_ENTRIES
+        options, own = self._options, is_user(user)
+        kind: Kind = "memory" if own else "knowledge"
+        usual = options.tokens // _TOKENS_PER_FACT if own else _KNOWLEDGE_ENTRIES
         count = usual if options.k is None else options.k
-        floor = (REMOTE if probe.need >= Need.PERSONAL else CLOSE - _MEMORY_BONUS) if user else _KNOWLEDGE_FLOOR
-        tastes = bool(user) and probe.need is Need.ADVICE
+        floor = (REMOTE if probe.need >= Need.PERSONAL else CLOSE - _MEMORY_BONUS) if own else _KNOWLEDGE_FLOOR
+        tastes = own and probe.need is Need.ADVICE
         text = f"{probe.text} {probe.context}".strip()
         search = Search(text, selection, 2 * count, options.min_similarity, unless_words_match=True)
         while True:
@@ -188,7 +189,7 @@ class Recaller:
             close = closeness_of(body["text"], hit.similarity, probe)
             if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"])):
                 id, source = from_key(hit.record.id), _source_of(body)
-                label = f"(id: {id}{f', source: {source:.200}' if source and not user else ''}) "
+                label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
                 notes.append(
                     Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
                 )

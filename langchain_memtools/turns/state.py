@@ -27,6 +27,8 @@ class TurnState(TypedDict):
     inputs: list[str]  # the ids of its first messages
     stored: list[str]  # the ids of those of its messages that another run has stored
     run: NotRequired[str]  # tells apart the agents that share a turn
+    tenant: NotRequired[str | None]
+    collection: NotRequired[str | None]  # that the agent is kept to
     timezone: NotRequired[str | None]
     shared: NotRequired[bool]  # other agents may be saving steps of the same turn
     typed: NotRequired[dict[str, int]]  # the wording of each input before any guardrail saw it

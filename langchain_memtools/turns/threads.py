@@ -1,19 +1,22 @@
 """A LangGraph thread: what its checkpointer knows, and whose it is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memtools import upstream
-from langchain_memtools.checks import key_of, to_key
+from langchain_memtools.checks import key_of
 from langchain_memtools.conversations.codec import wording
 from langchain_memtools.conversations.writing import THREADS, digest, has_membership, note_membership
 from langchain_memtools.errors import Conflict
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
+from langchain_memtools.storage.scope_keys import (
+    scope_key,
+)
 from langchain_memtools.storage.transaction import Transaction
 from langchain_memtools.turns.state import said_in
 
@@ -27,6 +30,11 @@ _LOOKED_BACK = 24  # checkpoints
 def _messages_in(saved: "CheckpointTuple | None") -> list[BaseMessage]:
     messages = saved.checkpoint["channel_values"].get("messages") if saved else None
     return said_in([one for one in messages if isinstance(one, BaseMessage)]) if isinstance(messages, list) else []
+
+
+def named_in(values: Mapping[str, Any]) -> str:
+    """The key of the scope that a run's config names."""
+    return scope_key(values.get("tenant_id"), values.get("user_id"))
 
 
 class Thread(NamedTuple):
@@ -77,35 +85,35 @@ class Thread(NamedTuple):
         return ids
 
     def first_user(self) -> Steps[str | None]:
-        """Who first gave the thread input. LangGraph copies the `user_id` of a run's config into its checkpoints."""
-        users = [saved.metadata.get("user_id") for saved in (yield from self._checkpoints("input", None))]
-        return next((str(user) for user in reversed(users) if user is not None), None)
+        """The scope that first gave the thread input. LangGraph copies a run's ids into its checkpoints."""
+        users = [named_in(saved.metadata) for saved in (yield from self._checkpoints("input", None))]
+        return next(filter(None, reversed(users)), None)
 
     def input_of(self, user: str) -> Steps[set[str | None]]:
         """The ids of the messages that were last in the state during that user's recent runs."""
-        theirs = [saved for saved in (yield from self._checkpoints()) if str(saved.metadata.get("user_id")) == user]
+        theirs = [saved for saved in (yield from self._checkpoints()) if named_in(saved.metadata) == user]
         return {message.id for saved in theirs for message in _messages_in(saved)[-1:]}
 
     def has_member(self, runtime: Runtime, user: str) -> bool:
-        return has_membership(runtime, to_key(user), THREADS, key_of(self.id, "thread_id"))
+        return has_membership(runtime, user, THREADS, key_of(self.id, "thread_id"))
 
     def add_member(self, runtime: Runtime, user: str) -> None:
-        note_membership(runtime, to_key(user), THREADS, key_of(self.id, "thread_id"))
+        note_membership(runtime, user, THREADS, key_of(self.id, "thread_id"))
 
 
-def refuse(runtime: Runtime, owner: str | None, intruding: Sequence[BaseMessage]) -> Conflict:
+def refuse(runtime: Runtime, owner: str, intruding: Sequence[BaseMessage]) -> Conflict:
     """A node that raises cannot take the input out of the thread, so it is noted for the owner's next turn to drop."""
 
     def work(transaction: Transaction) -> None:
         for message in intruding:
             transaction.put(spaces.REFUSED, spaces.ALL, digest(message.id), "{}")
 
-    runtime.transact(to_key(owner or ""), work)
+    runtime.transact(owner, work)
     return Conflict(ANOTHER_USERS_THREAD)
 
 
-def refused_among(runtime: Runtime, owner: str | None, messages: Sequence[BaseMessage]) -> list[str]:
+def refused_among(runtime: Runtime, owner: str, messages: Sequence[BaseMessage]) -> list[str]:
     """The ids of those that another user sent."""
     ids = {digest(message.id): message.id for message in messages if message.id}
-    found = runtime.records.get(to_key(owner or ""), spaces.REFUSED, spaces.ALL, list(ids)) if ids else []
+    found = runtime.records.get(owner, spaces.REFUSED, spaces.ALL, list(ids)) if ids else []
     return [ids[record.id] for record in found]

@@ -28,6 +28,7 @@ from langchain_memtools.search.embedder import Embedded
 from langchain_memtools.steps import Steps, call_given
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow, Vector
+from langchain_memtools.storage.scope_keys import user_part
 from langchain_memtools.storage.transaction import read_head
 
 _BATCH, _LOOKBACK = 60, 4  # messages
@@ -85,7 +86,7 @@ def _read(batch: Batch, user: str, hidden: Withheld) -> _Reading:
         if not (row.visible and may_extract(row.body)):
             continue
         message = decode(row.body)
-        from_user = message.type == "human" and row.author in (None, user)
+        from_user = message.type == "human" and row.author in (None, user_part(user))
         if not (from_user or message.type == "ai"):
             continue
         text = masked(message.text, withheld=hidden.spans(batch.session, batch.state.epoch, row, message.text))

@@ -15,6 +15,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.index import Index
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import beside, is_user, scopes_among
 from langchain_memtools.storage.transaction import read_head
 
 Group = tuple[str | None, ...]  # a value for each of the view's `group_by` other than the user
@@ -30,7 +31,12 @@ EMPTY = Partition(0, "", [])
 
 
 def owner_of(view: View, user: str) -> str:
-    return spaces.STORE if view.across_users else user
+    return beside(user, spaces.STORE) if view.across_users else user
+
+
+def owners_of(runtime: Runtime, view: View, like: str | None = None) -> dict[str, str]:
+    """All who may have a result, in the store or in the tenant of `like`, each with a scope that can take its job."""
+    return {owner_of(view, scope): scope for scope in scopes_among(runtime.records.users(), like)}
 
 
 def group_of(view: View, given: Mapping[str, str | None]) -> Group:
@@ -38,11 +44,9 @@ def group_of(view: View, given: Mapping[str, str | None]) -> Group:
 
 
 def partitions(runtime: Runtime, view: View, owner: str, with_memories: bool = False) -> dict[Group, Partition]:
-    users = (
-        [user for user in runtime.records.users() if user not in ("", spaces.STORE)] if view.across_users else [owner]
-    )
+    users = filter(is_user, scopes_among(runtime.records.users(), owner)) if view.across_users else [owner]
     found: dict[Group, Partition] = {}
-    for user in sorted(users):
+    for user in users:
         if head := read_head(runtime.records, user):
             own = runtime.indexes.use(
                 runtime.main, user, spaces.MEMORY, head, lambda index: _of_user(index, view, with_memories)

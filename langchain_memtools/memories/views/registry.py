@@ -9,11 +9,15 @@ from langchain_memtools.checks import Id, key_of, to_json
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound
 from langchain_memtools.memories.views import building
 from langchain_memtools.memories.views.definition import View, ViewChanges, ViewOptions, defined, view_named, views_in
-from langchain_memtools.memories.views.partitions import owner_of
+from langchain_memtools.memories.views.partitions import owner_of, owners_of
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
+from langchain_memtools.storage.scope_keys import (
+    is_user,
+    scope_key,
+)
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import Transaction
 from langchain_memtools.twins import ViewsTwins, twinned
@@ -23,7 +27,7 @@ _INCIDENTAL = frozenset(("description", "enabled", "refresh"))
 
 
 class Views(ViewsTwins):
-    """Views are defined for the whole store. Each user has results of their own, unless a view is across users."""
+    """Views are defined for the whole store. Each user has results of their own or, across users, each tenant."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -85,12 +89,13 @@ class Views(ViewsTwins):
         name: str,
         user_id: Id | None = None,
         *,
+        tenant_id: Id | None = None,
         wait: bool = True,
         session_id: str | None = None,
         collection: str | None = None,
         kind: str | None = None,
     ) -> Steps[None]:
-        """Writes the stale results of one user, or of everyone. A failure shows in the result, and is not raised.
+        """Writes the stale results of one user, one tenant or everyone. A failure shows in the result, unraised.
 
         The keys of one group narrow it to that group. With `wait=False` it only queues a refresh of every group.
         """
@@ -98,15 +103,18 @@ class Views(ViewsTwins):
         view = self.get(name)
         if not view.enabled:
             raise Conflict(f"The view {name!r} is disabled.")
-        owner = spaces.STORE if user_id is None else owner_of(view, key_of(user_id, "user_id"))
+        key = scope_key(tenant_id, user_id)
         narrowed = (session_id, collection, kind) != (None, None, None)
         only = checked_group(view, session_id, collection, kind) if narrowed else None
-        if not wait:
-            self._runtime.enqueue(owner, spaces.VIEW_JOB, key_of(name, "name"))
+        if not (wait or key):
+            self._runtime.enqueue(spaces.STORE, spaces.VIEW_JOB, key_of(name, "name"))
             return
-        everyone = owner == spaces.STORE and not view.across_users
-        for one in sorted(set(self._runtime.records.users()) - {spaces.STORE}) if everyone else [owner]:
-            yield from building.refresh(self._runtime, view, one, only)
+        owners = {owner_of(view, key): key} if is_user(key) else owners_of(self._runtime, view, key or None)
+        for owner, scope in owners.items():
+            if wait:
+                yield from building.refresh(self._runtime, view, owner, only)
+            else:
+                self._runtime.enqueue(scope, spaces.VIEW_JOB, key_of(name, "name"))
 
     @twinned
     def result(
@@ -114,6 +122,7 @@ class Views(ViewsTwins):
         name: str,
         user_id: Id | None = None,
         *,
+        tenant_id: Id | None = None,
         session_id: str | None = None,
         collection: str | None = None,
         kind: str | None = None,
@@ -122,7 +131,7 @@ class Views(ViewsTwins):
         view = self.get(name)
         if (user_id is None) != view.across_users:
             raise InvalidInput(f"The view {name!r} {'takes no' if view.across_users else 'needs a'} user_id.")
-        owner = spaces.STORE if user_id is None else key_of(user_id, "user_id")
+        owner = owner_of(view, scope_key(tenant_id, user_id))
         return read_result(self._runtime, view, owner, checked_group(view, session_id, collection, kind))
 
     @twinned

@@ -10,6 +10,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import beside
 from langchain_memtools.storage.settings import Values
 from langchain_memtools.storage.transaction import Transaction, is_live, walk
 
@@ -67,19 +68,23 @@ def all_exist(runtime: Runtime, sources: Sequence[Cited], now: float) -> bool:
     return all(has_had(live.get((source[0], source[1], source[2])), source) for source in sources)
 
 
+def move_head(runtime: Runtime, owner: str) -> None:
+    runtime.transact(owner, lambda tx: tx.put(spaces.PROGRESS, spaces.SCRUB_JOB, spaces.ALL, "null"))
+
+
 def scrub_across_users(runtime: Runtime, user: str) -> None:
     """Deletes each result across users that drew on a memory of this user which is gone."""
+    owner = beside(user, spaces.STORE)
     if any(view.across_users for view in views_in(runtime.settings()).values()):
-        # Moves the store's head, which stops a result that was checked before the deletion from being stored now.
-        runtime.transact(spaces.STORE, lambda tx: tx.put(spaces.PROGRESS, spaces.SCRUB_JOB, spaces.ALL, "null"))
-    for result in list(walk(runtime.records, spaces.STORE, spaces.VIEW)):
+        move_head(runtime, owner)  # stops a result that was checked before the deletion from being stored now
+    for result in list(walk(runtime.records, owner, spaces.VIEW)):
         sources = [source for source in json.loads(result.body)["sources"] if source[0] == user]
         if sources and not all_exist(runtime, sources, time.time()):
 
             def work(transaction: Transaction, key: tuple[str, str, str] = result[:3]) -> None:
                 transaction.delete(*key)
 
-            runtime.transact(spaces.STORE, work)
+            runtime.transact(owner, work)
 
 
 def scrub(runtime: Runtime, user: str, key: str) -> Steps[None]:
