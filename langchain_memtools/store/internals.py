@@ -15,7 +15,7 @@ def runtime_of(handle: MemoryStore | Tenant | Scope | Session) -> Runtime:
 
 def within(store: MemoryStore, tenant_id: str | None) -> MemoryStore | Tenant:
     """Where the users and the shared scope of that tenant are, or those of no tenant."""
-    return store if tenant_id is None else store.tenant(tenant_id)
+    return store if tenant_id is None else Tenant(store._runtime, store.jobs, tenant_id)
 
 
 def user_key_of(scope: Scope) -> str:
