@@ -8,6 +8,7 @@ from typer import Option
 from langchain_memtools.cli import output, stores
 from langchain_memtools.cli.options import Common
 from langchain_memtools.errors import InvalidInput, needs_extra
+from langchain_memtools.http_server import url_of
 
 
 def mcp(
@@ -54,6 +55,5 @@ def mcp(
             serve_stdio(store, own, offer)
             return
         with listen(host, port) as listener:
-            address = f"[{host}]" if ":" in host else host
-            output.say(f"Serving {store.url} at http://{address}:{listener.getsockname()[1]}/mcp")
+            output.say(f"Serving {store.url} at {url_of(host, listener)}/mcp")
             serve_http(store, allowed, offer, listener, origin or ())

@@ -1,6 +1,5 @@
 """Who a client is, and the file of bearer keys."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from langchain_memtools.checks import checked_id
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.http_server import checked_key
 from langchain_memtools.tools.settings import explain
-
-_SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,7 @@ class Access:
 def checked_keys(keys: Mapping[str, Access]) -> dict[str, Access]:
     if not keys:
         raise InvalidInput("HTTP always needs a key, and none was given.")
-    if not all(re.fullmatch(rf"[!-~]{{{_SHORTEST_KEY},}}", key) for key in keys):
-        raise InvalidInput(
-            f"A key is at least {_SHORTEST_KEY} ASCII characters, with no space. `openssl rand -hex 24` makes one."
-        )
-    return dict(keys)
+    return {checked_key(key): access for key, access in keys.items()}
 
 
 class _KeyEntry(BaseModel):

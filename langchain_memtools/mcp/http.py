@@ -4,14 +4,13 @@ import hashlib
 import socket
 from collections.abc import Mapping, Sequence
 
-import uvicorn
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
 from mcp.server.auth.provider import AccessToken
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
 
-from langchain_memtools.errors import Unavailable
+from langchain_memtools import http_server
 from langchain_memtools.mcp.access import Access, checked_keys
 from langchain_memtools.mcp.server import Context, Offer, Tools, build_server
 from langchain_memtools.store import MemoryStore
@@ -56,13 +55,6 @@ def http_app(
     return app
 
 
-def listen(host: str = "127.0.0.1", port: int = 8765) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise Unavailable(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None
-
-
 def serve_http(
     store: MemoryStore,
     keys: Mapping[str, Access],
@@ -71,4 +63,4 @@ def serve_http(
     origins: Sequence[str] = (),
 ) -> None:
     """Serves until interrupted."""
-    uvicorn.Server(uvicorn.Config(http_app(store, keys, offer, origins), log_level="warning")).run([listener])
+    http_server.run(http_app(store, keys, offer, origins), listener)
