@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,6 +34,16 @@ def step(kind: str, name: str, /, *inputs: dict, **parameters: Any) -> dict:
     return node(f"n8n-nodes-base.{kind}", name, 1, *inputs, via="main", **parameters)
 
 
+def chat_trigger(*inputs: dict, **options: Any) -> dict:
+    entry = node("chatTrigger", "Chat", 1.3, *inputs, via="main", public=True, options=options)
+    return {**entry, "webhookId": str(uuid.uuid4())}
+
+
+def pairs(*rows: tuple[str, Any], **values: Any) -> dict:
+    """The query, headers or body of an HTTP tool."""
+    return {"parameters": [{"name": name, "value": value} for name, value in [*rows, *values.items()]]}
+
+
 def agent(*inputs: dict, name: str = "Agent", version: float = 2.2, **parameters: Any) -> dict:
     """An agent, with an OpenAI model unless it is given another."""
     if not any(each["via"] == "ai_languageModel" for each in inputs):
@@ -47,7 +58,8 @@ def export(*roots: dict, **fields: Any) -> dict:
     for target in waiting:
         if target["name"] in nodes:
             continue
-        nodes[target["name"]] = {key: value for key, value in target.items() if key not in ("inputs", "via")}
+        fields_of_node = {key: value for key, value in target.items() if key not in ("inputs", "via")}
+        nodes[target["name"]] = {"position": [200 * len(nodes), 0], **fields_of_node}
         for source in target["inputs"]:
             index = [each["name"] for each in target["inputs"] if each["via"] == source["via"]].index(source["name"])
             links = connections.setdefault(source["name"], {}).setdefault(source["via"], [[]])[0]
@@ -56,10 +68,10 @@ def export(*roots: dict, **fields: Any) -> dict:
     return {"nodes": list(nodes.values()), "connections": connections, **fields}
 
 
-def load(source: Any) -> ModuleType:
+def load(source: Any, **options: Any) -> ModuleType:
     """Ports an export and imports the program. Its `ported` is what `port` returned."""
     module = ModuleType("ported_agent")
-    module.ported = port(source)
+    module.ported = port(source, **options)
     exec(compile(module.ported.code, "ported_agent.py", "exec"), vars(module))
     return module
 

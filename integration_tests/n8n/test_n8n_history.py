@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 import redis
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
 
 from langchain_memtools import create_memory_agent
 from langchain_memtools.errors import InvalidInput, Unavailable
@@ -131,8 +131,48 @@ async def test_newest_and_clear_keep_to_one_conversation(node):
 
 
 def test_the_node_name_becomes_a_suffix(node):
-    N8nChatHistory(node.url, "abc", node_name="Chat  Memory (é)").add_user_message("hi")
-    assert len(node.read("abc__Chat__Memory____")) == 1
+    for name, suffix in {"Chat  Memory (é)": "Chat__Memory____", "M 😀": "M___"}.items():
+        N8nChatHistory(node.url, "abc", node_name=name).add_user_message("hi")
+        assert len(node.read(f"abc__{suffix}")) == 1
+
+
+def as_n8n_reads(rows):
+    return convert_to_messages(
+        [{key: row[key] for key in row if key in ("type", "content", "tool_calls", "tool_call_id")} for row in rows]
+    )
+
+
+def test_whatever_is_added_n8n_can_send_it_and_it_reads_back_unchanged(node):
+    call, lost = calls("add", a=1), calls("add", a=2)
+    both = AIMessage("", tool_calls=[*call.tool_calls, *lost.tool_calls])
+    result = ToolMessage("1", tool_call_id=call.tool_calls[0]["id"])
+    reasoned = AIMessage([{"type": "reasoning", "id": "rs_1", "summary": []}, {"type": "text", "text": "Hm."}])
+    malformed = AIMessage(
+        "", invalid_tool_calls=[{"id": result.tool_call_id, "name": "add", "args": "{", "error": None}]
+    )
+    batches = [[HumanMessage("hi"), call], [result], [both, result], [malformed, result], [reasoned, AIMessage("")]]
+    history = N8nChatHistory(node.url, "s1")
+    for batch in batches:
+        history.add_messages(batch)
+        assert_valid([*as_n8n_reads(node.read("s1")), HumanMessage("And?")])
+    assert all(row["content"] and isinstance(row["content"], str) for row in node.read("s1"))
+    assert history.messages == [message for batch in batches for message in batch]
+
+
+def test_a_failed_turn_leaves_nothing_or_something_that_n8n_can_send(node):
+    def crm() -> str:
+        """Fails."""
+        raise ConnectionError("down")
+
+    node.write("s1", [])
+    model = ScriptedModel([RuntimeError("down"), calls("crm")])
+    agent = create_memory_agent(model, [crm], history=lambda session: N8nChatHistory(node.url, session))
+    with pytest.raises(RuntimeError):
+        agent.invoke({"messages": "One"}, {"configurable": {"session_id": "s1"}})
+    assert node.read("s1") == []
+    with pytest.raises(ConnectionError):
+        agent.invoke({"messages": "Two"}, {"configurable": {"session_id": "s1"}})
+    assert_valid([*as_n8n_reads(node.read("s1")), HumanMessage("And?")])
 
 
 def test_nul_and_half_an_emoji_read_back_unchanged(node):

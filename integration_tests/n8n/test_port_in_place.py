@@ -1,6 +1,7 @@
 """Ported programs on n8n's own tables and lists."""
 
 import json
+from unittest.mock import ANY
 
 import psycopg
 import pytest
@@ -73,8 +74,18 @@ def test_a_vector_store_tool_searches_its_table(documents):
     tool = node("vectorStorePGVector", "Docs", 1.3, EMBEDDINGS, mode="retrieve-as-tool", topK=1, **documents)
     program = load(export(agent(tool)))
     [found] = json.loads(use_tool(program, "Docs", {"input": "we open at nine"}, {**ITEM, "shop": "south"}))
-    assert json.loads(found["text"]) == {"pageContent": "we open at ten", "metadata": {"shop": "south"}}
+    assert json.loads(found["text"]) == {"pageContent": "we open at ten", "metadata": {"shop": "south"}, "id": ANY}
     assert use_tool(program, "Docs", {"input": "we open at nine"}) == "[]"
+
+
+@pytest.mark.parametrize("typed", ["2024", "={{ 2024 }}"])
+def test_a_filter_is_compared_as_text(typed, database, postgres_url, openai_server):
+    years = [{"year": year} for year in (2024, "2024", 2023)]
+    N8nVectorStore(postgres_url, openai_server.embeddings()).add_texts(["open", "open late", "shut"], years)
+    options = {"metadata": {"metadataValues": [{"name": "year", "value": typed}]}}
+    program = load(export(agent(node("vectorStorePGVector", "Docs", 1.3, EMBEDDINGS, options=options))))
+    found = json.loads(use_tool(program, "Docs", {"input": "open"}))
+    assert [json.loads(each["text"])["pageContent"] for each in found] == ["open", "open late"]
 
 
 def test_the_question_answer_tool_has_a_model_read_the_documents(documents):

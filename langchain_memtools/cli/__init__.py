@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from langchain_memtools.cli import chat, conversations, memories, operations, serving, transfer
+from langchain_memtools.cli import chat, conversations, memories, n8n, operations, serving, transfer
 from langchain_memtools.cli.options import command, root
 
 app = typer.Typer(
@@ -30,7 +30,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "erase": operations.erase,
     "export": transfer.export,
     "import": transfer.import_,
-    "port": transfer.port,
+    "port": n8n.port,
+    "serve": n8n.serve,
     "setup": operations.setup,
     "reembed": operations.reembed,
     "jobs": operations.jobs,

@@ -1,4 +1,4 @@
-"""export, import and port."""
+"""export and import."""
 
 import json
 import sys
@@ -138,30 +138,3 @@ def _told(report: "Report") -> str:
         if notes:
             lines += [f"{label} ({len(notes):,}):", *(f"  {output.one_line(note)}" for note in notes)]
     return "\n".join(lines)
-
-
-def port(
-    common: Common,
-    file: Annotated[str, Argument(help="An n8n export, or - for standard input.")],
-    to: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The program to write. Otherwise, standard output.")
-    ] = None,
-    workflow: Annotated[str | None, Option(metavar="NAME", help="Which one, if the export has several.")] = None,
-    force: Force = False,
-) -> None:
-    """Turn an n8n workflow's agents into a Python program."""
-    from langchain_memtools.interop.n8n.porter import port as port_workflow
-
-    ported = port_workflow(sys.stdin.buffer.read() if file == "-" else Path(file), workflow=workflow)
-    if to is None or str(to) == "-":
-        if common.json:
-            output.show_json(ported.to_dict())
-        else:
-            sys.stdout.buffer.write(ported.code.encode())
-            output.say(ported.report)
-        return
-    # The file may hold functions that someone has filled in since.
-    if to.exists() and not force and to.read_bytes() not in (b"", ported.code.encode()):
-        raise Conflict(f"{to} exists and differs from the new program. Give --force to replace it.")
-    to.write_bytes(ported.code.encode())
-    output.show_result(common.json, {"output": str(to), **ported.report.to_dict()}, f"Wrote {to}\n\n{ported.report}")

@@ -1,6 +1,7 @@
 """What ported programs import, as `n8n`, so that they stay short."""
 
-from langchain_memtools.interop.n8n.runtime.agents import answer, context_window, no_history
+from langchain_memtools.interop.n8n.runtime.agents import AgentRun, Served, answer, context_window, no_history
+from langchain_memtools.interop.n8n.runtime.bridge import ToolsInN8n, computed
 from langchain_memtools.interop.n8n.runtime.calculator import calculator
 from langchain_memtools.interop.n8n.runtime.dates import format_date, now, today
 from langchain_memtools.interop.n8n.runtime.http import encode, http_request, segment
@@ -24,7 +25,9 @@ from langchain_memtools.interop.n8n.runtime.memories import (
     forget_memory,
     memory_sources,
 )
-from langchain_memtools.interop.n8n.runtime.structured import StructuredOutput
+from langchain_memtools.interop.n8n.runtime.model_calls import ModelCalls
+from langchain_memtools.interop.n8n.runtime.responses import html_parts, json_fields
+from langchain_memtools.interop.n8n.runtime.structured import StructuredOutput, example_schema
 from langchain_memtools.interop.n8n.runtime.tools import Json, as_tool, think
 from langchain_memtools.interop.n8n.runtime.values import (
     add,
@@ -41,6 +44,7 @@ from langchain_memtools.interop.n8n.runtime.values import (
     includes,
     index,
     join,
+    nested,
     number,
     number_or,
     parse_float,
@@ -54,10 +58,14 @@ from langchain_memtools.interop.n8n.runtime.values import (
 from langchain_memtools.interop.n8n.runtime.vectors import answer_from_documents, search_documents
 
 __all__ = [
+    "AgentRun",
     "Item",
     "Json",
     "McpServer",
+    "ModelCalls",
+    "Served",
     "StructuredOutput",
+    "ToolsInN8n",
     "add",
     "add_event",
     "answer",
@@ -69,12 +77,14 @@ __all__ = [
     "change_memory",
     "coalesce",
     "comma_list",
+    "computed",
     "concat",
     "context_window",
     "divide",
     "encode",
     "entries",
     "env",
+    "example_schema",
     "find_memory",
     "floor",
     "forget_memory",
@@ -82,13 +92,16 @@ __all__ = [
     "from_json",
     "get",
     "given",
+    "html_parts",
     "http_request",
     "includes",
     "index",
     "join",
+    "json_fields",
     "mcp_tools",
     "memory_sources",
     "message",
+    "nested",
     "no_history",
     "node",
     "node_items",

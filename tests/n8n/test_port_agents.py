@@ -170,7 +170,7 @@ def test_a_structured_answer_is_checked_returned_and_remembered(store):
     model = ScriptedModel(replies)
     assert program.run(ITEM, model=model, store=store) == {"output": answer}
     assert "does not fit the schema at $.urgent" in model.requests[1][-1].text
-    assert json.loads(ask(program, store=store)[1]) == answer
+    assert json.loads(ask(program, store=store)[1]) == {"output": answer}
 
 
 @pytest.mark.parametrize(

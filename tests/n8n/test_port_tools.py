@@ -1,49 +1,16 @@
 """Ported tools, called as a model calls them. HTTP and MCP servers run on loopback."""
 
 import json
-import socket
-import threading
-import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import pytest
-import uvicorn
 from mcp.server import MCPServer
 
-from testkit.workflows import ITEM, agent, export, load, node, ruff_complaints, tools_of, use_tool
+from testkit.web import recording_server, serving
+from testkit.workflows import ITEM, agent, export, load, node, pairs, ruff_complaints, tools_of, use_tool
 
 AWKWARD = '", "admin": true, "x": "\\ &a=b#/../ é {id}'
-
-
-@contextmanager
-def recording_server():
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def answer(self):
-            url = urlsplit(self.path)
-            query = dict(parse_qsl(url.query))
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-            requests.append(SimpleNamespace(path=url.path, query=query, headers=self.headers, body=body))
-            self.send_response(int(query.get("status", 200)))
-            self.send_header("Location", query.get("to", "/"))
-            self.end_headers()
-            self.wfile.write(f"{self.command} done".encode())
-
-        do_GET = do_POST = answer
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", requests=requests)
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture
@@ -60,10 +27,6 @@ def with_tools(*tools):
 
 def http_tool(**parameters):
     return with_tools(node("n8n-nodes-base.httpRequestTool", "API", 4.2, **parameters))
-
-
-def pairs(**values):
-    return {"parameters": [{"name": name, "value": value} for name, value in values.items()]}
 
 
 @pytest.mark.parametrize(
@@ -109,8 +72,7 @@ def test_another_tool_is_a_typed_function_that_fails_until_it_is_filled_in():
     assert tool["parameters"]["properties"]["To"]["description"] == "Who's it for?"
     assert tool["parameters"]["properties"]["class"]["type"] == "number"
     assert use_tool(program, "Send_mail", {"class": "many"}).startswith("Invalid arguments. To: Field required; class:")
-    with pytest.raises(NotImplementedError, match=r"Fill in send_mail\(\)"):
-        use_tool(program, "Send_mail", {"To": "ann"})
+    assert "Fill in send_mail()" in use_tool(program, "Send_mail", {"To": "ann"})
 
 
 def test_a_code_tool_takes_the_arguments_of_its_schema():
@@ -182,8 +144,7 @@ def test_the_older_tool_fills_placeholders(api):
 def test_a_host_that_the_model_would_choose_is_left_to_fill_in(url, api):
     program = http_tool(url=url.replace("URL", api.url))
     assert "the model chooses the host" in program.ported.report.todo[0].text
-    with pytest.raises(NotImplementedError, match="api_url"):
-        use_tool(program, "API", {"x": api.url})
+    assert "Fill in api_url()" in use_tool(program, "API", {"x": api.url})
     assert api.requests == []
 
 
@@ -193,8 +154,7 @@ def test_json_that_javascript_pastes_together_is_still_only_values(api):
     use_tool(http_tool(**request, jsonBody=f"={{{{ {pasted} }}}}"), "API", {"say": AWKWARD})
     assert json.loads(api.requests[0].body) == {"say": AWKWARD}
     for unsafe in (f"JSON.parse({pasted})", f"$json.loud ? {pasted} : '[]'"):
-        with pytest.raises(NotImplementedError):
-            use_tool(http_tool(**request, jsonBody=f"={{{{ {unsafe} }}}}"), "API", {"say": AWKWARD})
+        assert "Fill in" in use_tool(http_tool(**request, jsonBody=f"={{{{ {unsafe} }}}}"), "API", {"say": AWKWARD})
 
 
 def test_redirects_and_headers_cannot_change_the_host(api):
@@ -264,17 +224,8 @@ def mcp_server(transport):
         keys.extend(value for name, value in scope.get("headers", ()) if name == b"authorization")
         await app(scope, receive, send)
 
-    runner = uvicorn.Server(uvicorn.Config(recording, log_level="critical", timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=runner.run, args=([listener],))
-        thread.start()
-        try:
-            while thread.is_alive() and not runner.started:
-                time.sleep(0.01)
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/{'sse' if transport == 'sse' else 'mcp'}", keys
-        finally:
-            runner.should_exit = True
-            thread.join()
+    with serving(recording) as url:
+        yield f"{url}/{'sse' if transport == 'sse' else 'mcp'}", keys
 
 
 @pytest.mark.parametrize("transport", ["sse", "httpStreamable"])
@@ -285,8 +236,8 @@ def test_an_mcp_servers_tools_are_listed_chosen_and_called(transport, monkeypatc
         monkeypatch.delenv("SHOP_TOKEN", raising=False)
         assert "Set the environment variable SHOP_TOKEN" in use_tool(program, "Shop", {})
         monkeypatch.setenv("SHOP_TOKEN", "key")
-        assert list(tools_of(program)) == ["price"]
-        assert use_tool(program, "price", {"sku": "tea"}) == "tea costs 3"
+        assert list(tools_of(program)) == ["Shop_price"]
+        assert use_tool(program, "Shop_price", {"sku": "tea"}) == "tea costs 3"
     assert set(keys) == {b"Bearer key"}
 
 

@@ -1,5 +1,6 @@
 """A conversation in n8n's own Postgres table or Redis list, which n8n can go on using."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.checks import Duration, Id, checked_count, checked_id, seconds, well_formed
 from langchain_memtools.errors import InvalidInput, needs_extra
 from langchain_memtools.interop.n8n.rows import UnreadableRow, decode_rows, flat_row, nested_row
-from langchain_memtools.steps import threaded
+from langchain_memtools.interop.n8n.sendable import sendable
 from langchain_memtools.storage.urls import kind_of
 
 if TYPE_CHECKING:
@@ -27,7 +28,13 @@ class N8nChatHistory(BaseChatMessageHistory):
     `node_name` adds the suffix that newer nodes put on a session id taken from the input. `ttl` is Redis's alone,
     and every write renews it. A row that holds no message stays where it is: it is skipped, logged with its
     position, and listed in `unreadable`.
+
+    Whatever is added, n8n can go on with the conversation. A message that a provider would refuse from n8n, such as a
+    call without its result, is shown to n8n as plain text, and reads back here unchanged.
     """
+
+    whole_turns = True
+    """Has an agent add each turn at once when it ends, as n8n does, so that a crash leaves no half of one."""
 
     def __init__(
         self,
@@ -40,7 +47,7 @@ class N8nChatHistory(BaseChatMessageHistory):
     ) -> None:
         self.session_id = well_formed(checked_id(session_id, "session_id"))
         if node_name:
-            self.session_id += "__" + re.sub(r"[^A-Za-z0-9_-]", "_", node_name)
+            self.session_id += "__" + _suffix(node_name)
         self.unreadable: list[UnreadableRow] = []
         """The rows skipped when the whole conversation was last read."""
         self._rows: ChatTable | ChatList
@@ -79,12 +86,18 @@ class N8nChatHistory(BaseChatMessageHistory):
         # Only the whole conversation gives an odd row's position, and the messages that make up for it.
         return self.messages[-count:] if unreadable else messages
 
-    anewest = threaded(newest)
+    async def anewest(self, count: int) -> list[BaseMessage]:
+        return await asyncio.to_thread(self.newest, count)
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         """Appends all the messages, next to each other, or none."""
-        if rows := [self._encode(message) for message in messages]:
+        if rows := list(map(self._encode, messages, sendable(messages))):
             self._rows.append(rows)
 
     def clear(self) -> None:
         self._rows.clear()
+
+
+def _suffix(node_name: str) -> str:
+    # JavaScript replaces each UTF-16 unit, and a character such as an emoji has two.
+    return re.sub(r"[^A-Za-z0-9_-]", lambda found: "__" if ord(found[0]) > 0xFFFF else "_", node_name)

@@ -100,22 +100,25 @@ def _with_plain_calls(fields: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "content": content or "", "tool_calls": calls}
 
 
-def nested_row(message: BaseMessage) -> str:
-    kind, fields = _encode(message)
-    return json.dumps({"type": kind, "data": fields})
+def nested_row(message: BaseMessage, shown: BaseMessage | None = None) -> str:
+    """n8n reads `shown` in the message's place."""
+    row = _with_exact_copy(_encode(shown or message), message)
+    return json.dumps({"type": row.pop("type"), "data": row})
 
 
-def flat_row(message: BaseMessage) -> str:
-    kind, fields = _encode(message)
-    row = {"type": kind, **fields}
-    storable = _storable(row)
-    if storable != row:
-        # jsonb holds no NUL and no half of a surrogate pair. n8n reads U+FFFD there, and we read the escaped copy.
-        storable["response_metadata"][_EXACT] = json.dumps(row)
-    return json.dumps(storable)
+def flat_row(message: BaseMessage, shown: BaseMessage | None = None) -> str:
+    # jsonb holds no NUL and no half of a surrogate pair, so n8n reads U+FFFD there.
+    return json.dumps(_with_exact_copy(_storable(_encode(shown or message)), message))
 
 
-def _encode(message: BaseMessage) -> tuple[str, dict[str, Any]]:
+def _with_exact_copy(row: dict[str, Any], message: BaseMessage) -> dict[str, Any]:
+    """Where the row differs from the message, it carries a copy that n8n ignores and `decode_row` prefers."""
+    if row != (exact := _encode(message)):
+        row["response_metadata"][_EXACT] = json.dumps(exact)
+    return row
+
+
+def _encode(message: BaseMessage) -> dict[str, Any]:
     for name, kind in _N8N_TYPES.items():
         if isinstance(message, kind):
             fields = {field: getattr(message, field) for field in kind.model_fields if field != "type"}
@@ -123,7 +126,7 @@ def _encode(message: BaseMessage) -> tuple[str, dict[str, Any]]:
                 {field: value for field, value in fields.items() if value is not None},
                 default=lambda value: to_jsonable_python(value, fallback=str, bytes_mode="base64"),
             )
-            return name, json.loads(text, parse_constant=lambda _: None)  # JavaScript cannot parse NaN
+            return {"type": name, **json.loads(text, parse_constant=lambda _: None)}  # JavaScript cannot parse NaN
     raise InvalidInput(f"n8n cannot read a {type(message).__name__}, so nothing was saved.")
 
 

@@ -13,12 +13,14 @@ from langchain_memtools.errors import Conflict, InvalidInput, needs_extra
 from langchain_memtools.filters import plain_json
 from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
 from langchain_memtools.search.similarity import Metric, checked_metric
-from langchain_memtools.steps import Steps, awaitable, blocking, run
+from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage.foreign.vector_table import Row, VectorTable
 from langchain_memtools.storage.urls import kind_of
 from langchain_memtools.tools.vector_rows import TableRows
 
 Filter = Mapping[str, Any] | None
+_Metadatas = list[dict[str, Any]] | None
+_Scored = list[tuple[Document, float]]
 
 
 class N8nVectorStore(VectorStore):
@@ -65,15 +67,18 @@ class N8nVectorStore(VectorStore):
             return TableRows(self._table_of(collection), self._rows.model, self._rows.metric)
         return self._rows
 
-    def _add_texts(
-        self,
-        texts: Iterable[str],
-        metadatas: list[dict[str, Any]] | None = None,
-        *,
-        ids: list[str] | None = None,
-        **kwargs: Any,
-    ) -> Steps[list[str]]:
+    def add_texts(
+        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
         """Adds the texts. One whose id is already in this collection replaces that row."""
+        return run(self._add_texts(texts, metadatas, ids))
+
+    async def aadd_texts(
+        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
+        return await arun(self._add_texts(texts, metadatas, ids))
+
+    def _add_texts(self, texts: Iterable[str], metadatas: _Metadatas, ids: list[str] | None) -> Steps[list[str]]:
         contents = list(texts)
         if any(given is not None and len(given) != len(contents) for given in (metadatas, ids)):
             raise InvalidInput("Give one id and one metadata dict for each text, or none.")
@@ -93,23 +98,23 @@ class N8nVectorStore(VectorStore):
             raise Conflict(f"These ids belong to another collection and were not stored: {', '.join(rows)}.")
         return keys
 
-    add_texts = blocking(_add_texts)  # type: ignore[arg-type]
-    aadd_texts = awaitable(_add_texts)  # type: ignore[arg-type]
+    def similarity_search_with_score(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> _Scored:
+        return run(self._search(query, k, filter))
 
-    def _search_with_score(
+    async def asimilarity_search_with_score(
         self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any
-    ) -> Steps[list[tuple[Document, float]]]:
+    ) -> _Scored:
+        return await arun(self._search(query, k, filter))
+
+    def similarity_search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> list[Document]:
+        return [document for document, _ in self.similarity_search_with_score(query, k, filter)]
+
+    async def asimilarity_search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> list[Document]:
+        return [document for document, _ in await self.asimilarity_search_with_score(query, k, filter)]
+
+    def _search(self, query: str, k: int, filter: Filter) -> Steps[_Scored]:
         found = yield from self._rows.search(query, checked_count(k, "k"), filter)
         return [(_document(row), similarity) for row, similarity in found]
-
-    similarity_search_with_score = blocking(_search_with_score)  # type: ignore[arg-type]
-    asimilarity_search_with_score = awaitable(_search_with_score)  # type: ignore[arg-type]
-
-    def _search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> Steps[list[Document]]:
-        return [document for document, _ in (yield from self._search_with_score(query, k, filter))]
-
-    similarity_search = blocking(_search)  # type: ignore[arg-type]
-    asimilarity_search = awaitable(_search)  # type: ignore[arg-type]
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, filter: Filter = None, **kwargs: Any

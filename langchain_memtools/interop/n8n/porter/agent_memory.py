@@ -2,11 +2,11 @@
 
 from langchain_memtools.interop.n8n.porter import expressions
 from langchain_memtools.interop.n8n.porter.arguments import declared_in
+from langchain_memtools.interop.n8n.porter.functions import Code, FunctionWriter
 from langchain_memtools.interop.n8n.porter.program import Function, Program
-from langchain_memtools.interop.n8n.porter.scope import Code, Scope
 from langchain_memtools.interop.n8n.porter.source import call
 from langchain_memtools.interop.n8n.porter.syntax import Untranslatable
-from langchain_memtools.interop.n8n.porter.workflow import Node
+from langchain_memtools.interop.n8n.porter.workflow import N8nNode
 
 CHAT_KINDS = ("redisAgentChatMemory", "redisAgentMemoryChatMemory")
 OWNER_PARAMETERS = ("ownerId", "actorId", "filters.ownerId")
@@ -21,24 +21,24 @@ def lasting_store(program: Program) -> Function:
     return program.once("lasting store", make)
 
 
-def _store(scope: Scope) -> str:
+def store_source(writer: FunctionWriter) -> str:
     warning = "what Redis Agent Memory holds is not copied: memories start again in MEMTOOLS_URL"
-    if not any(note.text == warning for note in scope.program.report.hazards):
-        scope.program.hazard(scope.node, warning)
-    return f"store or {lasting_store(scope.program).call()}"
+    if not any(note.text == warning for note in writer.program.report.hazards):
+        writer.program.hazard(writer.node, warning)
+    return f"store or {lasting_store(writer.program).call()}"
 
 
-def session_id(scope: Scope) -> str:
-    return expressions.key(scope, scope.node.get("sessionId", ""), "session key", "n8n.session_key")
+def session_id(writer: FunctionWriter) -> str:
+    return expressions.key(writer, writer.node.get("sessionId", ""), "session key", "n8n.session_key")
 
 
-def _written_owner(node: Node) -> object:
+def _written_owner(node: N8nNode) -> object:
     return next(filter(None, map(node.get, OWNER_PARAMETERS)), "")
 
 
-def owner(scope: Scope) -> str:
+def owner(writer: FunctionWriter) -> str:
     """The node's owner. A node with none, or whose owner a model chose, gets that of the agent's chat memory."""
-    node, program = scope.node, scope.program
+    node, program = writer.node, writer.program
     written = _written_owner(node)
     if any(declared_in(written)):
         program.hazard(node, "in n8n the model chooses whose memories it uses; here the program does")
@@ -46,13 +46,13 @@ def owner(scope: Scope) -> str:
     if not written:
         memories = (agent.input("ai_memory") for agent in program.workflow.agents_using(node))
         node = next((memory for memory in memories if memory and memory.kind in CHAT_KINDS), node)
-        written = "" if node is scope.node else _written_owner(node)
-    return expressions.key(Scope(program, node), written or "={{ $json.userId }}", "owner", "n8n.owner")
+        written = "" if node is writer.node else _written_owner(node)
+    return expressions.key(FunctionWriter(program, node), written or "={{ $json.userId }}", "owner", "n8n.owner")
 
 
-def chat_settings(scope: Scope, model: str) -> dict[str, str]:
-    node, program = scope.node, scope.program
-    size = expressions.numeric(scope, "options.windowSize", 50)
+def chat_settings(writer: FunctionWriter, model: str) -> dict[str, str]:
+    node, program = writer.node, writer.program
+    size = expressions.numeric(writer, "options.windowSize", 50)
     strategy = (
         f"n8n.context_window({size.source})" if isinstance(size, Code) else f"Window(messages={2 * int(size or 50)})"
     )
@@ -64,19 +64,18 @@ def chat_settings(scope: Scope, model: str) -> dict[str, str]:
         node, "the service also draws memories from conversations; for that, give the store model= and extract=True"
     )
     for setting in ("recallQuery", "recallLimit", "options.namespaceId", "options.summaryViewId"):
-        if node.get(setting):
-            program.hazard(node, f"the option {setting.rpartition('.')[2]} is not carried over")
-    return {"store": _store(scope), "strategy": strategy, "recall": repr(recalls)}
+        program.ignore(node, setting)
+    return {"store": store_source(writer), "strategy": strategy, "recall": repr(recalls)}
 
 
-def operation(scope: Scope) -> str:
+def operation(writer: FunctionWriter) -> str:
     """The body of the function for a tool or an action node. Raises `Untranslatable` for other operations."""
-    node = scope.node
+    node = writer.node
 
     def given(path: str, reader: str = "n8n.text") -> str | None:
         if node.get(path) in (None, ""):
             return None
-        value = expressions.value(scope, node.get(path), path.rpartition(".")[2])
+        value = expressions.value(writer, node.get(path), path.rpartition(".")[2])
         return value.as_text if reader == "n8n.text" else call(reader, value.source)
 
     def needed(path: str) -> str:
@@ -92,10 +91,10 @@ def operation(scope: Scope) -> str:
             "session_id": given(f"{group}.sessionId"),
         }
 
-    limit = expressions.number_source(scope, "limit", 50)
+    limit = expressions.number_source(writer, "limit", 50)
     match node.choice("resource", "longTermMemory"), node.choice("operation", "search"):
         case "longTermMemory", "search":
-            least = expressions.number_source(scope, "options.similarityThreshold")
+            least = expressions.number_source(writer, "options.similarityThreshold")
             hits = call("user.recall", needed("query"), k=limit, min_similarity=least, **fields("options"))
             result = f'[hit.memory.to_dict() for hit in {hits}] or {{"message": "No memories matched"}}'
         case "longTermMemory", "getAll":
@@ -127,4 +126,4 @@ def operation(scope: Scope) -> str:
             result = f"user.session({needed('sessionId')}).delete_message({needed('eventId')})"
         case _:
             raise Untranslatable
-    return f"user = ({_store(scope)}).user({owner(scope)})\nreturn {result}"
+    return f"user = ({store_source(writer)}).user({owner(writer)})\nreturn {result}"

@@ -1,23 +1,27 @@
 """The arguments that a model gives a tool: `$fromAI` calls, placeholders and input schemas."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from langchain_memtools.interop.n8n.porter.syntax import (
+    Slot,
     Tree,
     Untranslatable,
     child,
     children,
     descendants,
     literal,
-    slots,
     source_of,
+    strings_in,
 )
 from langchain_memtools.interop.n8n.runtime.values import get, text
 
 REQUIRED: Any = object()
+_LONGEST_CALL = 10_000
 _TYPES = {
     "number": "float",
     "integer": "int",
@@ -53,9 +57,13 @@ def from_ai(tree: Tree) -> Argument | None:
 
 
 def declared_in(parameters: Any) -> Iterator[Argument]:
-    """Every `$fromAI` of a node, even inside JavaScript that cannot be translated."""
-    for slot in slots(parameters):
-        yield from filter(None, map(from_ai, descendants(slot.parse())))
+    """Every `$fromAI` of a node. Like n8n, it finds them in any text, be it a valid expression or not."""
+    for written in strings_in(parameters):
+        for start in re.finditer(r"\$fromai\s*\(", written, re.IGNORECASE):
+            rest = written[start.start() : start.start() + _LONGEST_CALL]
+            trees = (Slot(rest[: end.end()]).parse() for end in re.finditer(r"\)", rest))
+            if tree := next((tree for tree in trees if not tree.has_error), None):
+                yield from islice(filter(None, map(from_ai, descendants(tree))), 1)
 
 
 def of_schema(schema: Any) -> Iterator[Argument]:

@@ -1,14 +1,14 @@
 """A tool's credential. Exports hold only its name, so each part of it becomes an environment variable."""
 
+from langchain_memtools.interop.n8n.porter.functions import FunctionWriter
 from langchain_memtools.interop.n8n.porter.program import label
-from langchain_memtools.interop.n8n.porter.scope import Scope
 from langchain_memtools.interop.n8n.porter.source import call, mapping, snake_case
 from langchain_memtools.interop.n8n.porter.syntax import Untranslatable
 
 
-def authentication(scope: Scope) -> dict[str, str]:
+def authentication(writer: FunctionWriter) -> dict[str, str]:
     """What to add to a request's "headers", "query" or "auth". Raises `Untranslatable` for other schemes."""
-    node, program = scope.node, scope.program
+    node, program = writer.node, writer.program
     scheme = node.choice("authentication", "none")
     if scheme == "genericCredentialType":
         scheme = node.choice("genericAuthType", "none")

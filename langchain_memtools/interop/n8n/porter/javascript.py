@@ -1,13 +1,12 @@
 """Translates the common part of JavaScript into Python, by its syntax tree. The rest is `Untranslatable`."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from langchain_memtools.interop.n8n.porter import library, references
 from langchain_memtools.interop.n8n.porter.arguments import from_ai
-from langchain_memtools.interop.n8n.porter.scope import Code, Kind, Scope
+from langchain_memtools.interop.n8n.porter.functions import Code, FunctionWriter, Kind
 from langchain_memtools.interop.n8n.porter.secrets import is_secret_name
 from langchain_memtools.interop.n8n.porter.source import call, listed, mapping, names_in
 from langchain_memtools.interop.n8n.porter.syntax import (
@@ -16,8 +15,10 @@ from langchain_memtools.interop.n8n.porter.syntax import (
     Untranslatable,
     child,
     children,
+    fixed_key,
     key_of,
     literal,
+    node_name,
     source_of,
     string_pieces,
 )
@@ -28,8 +29,8 @@ _CONSTANT_KINDS: dict[type, Kind] = {bool: "boolean", int: "number", float: "num
 
 
 class Translator:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, writer: FunctionWriter) -> None:
+        self.writer = writer
         self._variables: dict[str, str] = {}
 
     def slot(self, slot: Slot) -> Code:
@@ -48,13 +49,13 @@ class Translator:
             case "program" | "expression_statement" | "parenthesized_expression" if len(children(tree)) == 1:
                 return self.value(children(tree)[0])
             case "template_string":
-                return self.scope.text(*(p if isinstance(p, str) else self.value(p) for p in string_pieces(tree)))
+                return self.writer.text(*(p if isinstance(p, str) else self.value(p) for p in string_pieces(tree)))
             case "identifier" | "member_expression" | "subscript_expression":
                 return self._member(tree)
             case "call_expression":
                 return self._call(tree)
             case "new_expression" if re.fullmatch(r"new Date(\(\))?", source_of(tree)):
-                return library.now(self.scope)
+                return library.now(self.writer)
             case "binary_expression":
                 return self._binary(tree)
             case "unary_expression" if source_of(child(tree, "operator")) == "!":
@@ -71,19 +72,19 @@ class Translator:
 
     def constant(self, value: Any) -> Code:
         if isinstance(value, str):
-            is_secret = is_secret_name(self.scope.subject) and len(value.strip()) > len("Bearer")
-            return self.scope.secret(self.scope.subject, value) if is_secret else self.scope.text(value)
-        return Code(self.scope.data(value), _CONSTANT_KINDS.get(type(value), "any"))
+            is_secret = is_secret_name(self.writer.subject) and len(value.strip()) > len("Bearer")
+            return self.writer.secret(self.writer.subject, value) if is_secret else self.writer.text(value)
+        return Code(self.writer.data(value), _CONSTANT_KINDS.get(type(value), "any"))
 
     def _pair(self, pair: Tree) -> tuple[str, str]:
         key, value = key_of(pair), self.value(child(pair, "value"))
         if value.constant_text and is_secret_name(key):
-            value = self.scope.secret(key, value.constant_text)
-        return self.scope.plain(key), value.source
+            value = self.writer.secret(key, value.constant_text)
+        return self.writer.plain(key), value.source
 
     def _member(self, tree: Tree) -> Code:
         keys: list[str] = []
-        while (key := _fixed_key(tree)) is not None:
+        while (key := fixed_key(tree)) is not None:
             keys.insert(0, key)
             tree = child(tree, "object")
         if found := self._reference(tree, keys):
@@ -95,23 +96,23 @@ class Translator:
         else:
             value = self.value(tree)
         for key in keys:
-            value = library.date_part(value, key) if value.kind == "date" else references.field(self.scope, value, key)
+            value = library.date_part(value, key) if value.kind == "date" else references.field(self.writer, value, key)
         return replace(value, kind="number") if keys == ["length"] and value.kind == "list" else value
 
     def _reference(self, root: Tree, keys: list[str]) -> Code | None:
         """The many spellings of "a field of the item" and "a field of that node's item"."""
         name, picker = None, None
         if root.type == "call_expression" and not children(child(root, "arguments")):
-            picker = _fixed_key(child(root, "function"))
+            picker = fixed_key(child(root, "function"))
             if picker not in ("first", "last"):
                 return None
             root = child(child(root, "function"), "object")
         source = source_of(root)
         if source == "$json" and not picker:
-            return references.read(self.scope, None, keys)
+            return references.read(self.writer, None, keys)
         if source == "$node" and keys:
             name, keys = keys[0], keys[1:]
-        elif source == "$input" or (name := _node_name(root)) is not None:
+        elif source == "$input" or (name := node_name(root)) is not None:
             if not picker and keys[:1] != ["item"]:
                 raise Untranslatable
             keys = keys if picker else keys[1:]
@@ -119,22 +120,22 @@ class Translator:
             return None
         if keys[:1] != ["json"]:
             raise Untranslatable
-        return references.read(self.scope, name, keys[1:], last=picker == "last")
+        return references.read(self.writer, name, keys[1:], last=picker == "last")
 
     def _global(self, name: str, keys: list[str]) -> tuple[Code, list[str]]:
         if name in self._variables:
             return Code(self._variables[name]), keys
         if name in ("$now", "$today"):
-            return library.now(self.scope, name[1:]), keys
+            return library.now(self.writer, name[1:]), keys
         if keys:
-            return library.setting(self.scope, name, keys[0]), keys[1:]
+            return library.setting(self.writer, name, keys[0]), keys[1:]
         raise Untranslatable
 
     def _call(self, tree: Tree) -> Code:
         if argument := from_ai(tree):
-            if argument.key not in self.scope.arguments:
+            if argument.key not in self.writer.arguments:
                 raise Untranslatable
-            return self.scope.argument(argument)
+            return self.writer.argument(argument)
         function, arguments = child(tree, "function"), children(child(tree, "arguments"))
         if child(tree, "arguments").type != "arguments":
             raise Untranslatable
@@ -144,18 +145,18 @@ class Translator:
             case "$ifEmpty", [first, second]:
                 return self._fallback(self.value(first), "||", self.value(second))
         if source_of(function) in library.FUNCTIONS:
-            return library.function(self.scope, source_of(function), [self.value(each) for each in arguments])
-        method, owner = _fixed_key(function), child(function, "object")
-        if method == "all" and (name := _node_name(owner)) is not None:
-            return references.items_of(self.scope, name)
+            return library.function(self.writer, source_of(function), [self.value(each) for each in arguments])
+        method, owner = fixed_key(function), child(function, "object")
+        if method == "all" and (name := node_name(owner)) is not None:
+            return references.items_of(self.writer, name)
         if method == "all" and source_of(owner) == "$input":
             return Code('[{"json": item}]', "list")
         value = self.value(owner)
         if value.kind == "date":
-            return library.date_method(self.scope, value, method, [literal(each) for each in arguments])
+            return library.date_method(self.writer, value, method, [literal(each) for each in arguments])
         if method in ("map", "filter") and len(arguments) == 1:
             return self._comprehension(value, method, arguments[0])
-        return library.method(self.scope, value, method, [self.value(each) for each in arguments])
+        return library.method(self.writer, value, method, [self.value(each) for each in arguments])
 
     def _comprehension(self, values: Code, method: str, function: Tree) -> Code:
         single = function.child_by_field_name("parameter")
@@ -163,7 +164,7 @@ class Translator:
         if function.type != "arrow_function" or [each.type for each in parameters] != ["identifier"]:
             raise Untranslatable
         outer = self._variables
-        name = self.scope.program.local_name("entry", [*outer.values(), *self.scope.argument_names])
+        name = self.writer.program.local_name("entry", [*outer.values(), *self.writer.argument_names])
         self._variables = {**outer, source_of(parameters[0]): name}
         body = self.value(child(function, "body"))
         self._variables = outer
@@ -181,12 +182,12 @@ class Translator:
             case "&&":
                 return _either(f"{left.operand} and {right.operand}", left, right)
             case "+" if "text" in kinds or left.parts or right.parts:
-                return self.scope.text(left, right)
-            case "+" if self.scope.purpose == "key":
-                return self.scope.text(left, right)
+                return self.writer.text(left, right)
+            case "+" if self.writer.purpose == "key":
+                return self.writer.text(left, right)
             case "+" if kinds != {"number"}:
                 return Code(call("n8n.add", left.source, right.source))
-            case "+" | "-" | "*" | "/" if "date" not in kinds and self.scope.purpose != "key":
+            case "+" | "-" | "*" | "/" if "date" not in kinds and self.writer.purpose != "key":
                 if operator == "/" and not re.fullmatch(r"[1-9][\d.]*", right.source):
                     return Code(call("n8n.divide", left.as_number, right.as_number), "number")
                 return Code(f"{left.as_number} {operator} {right.as_number}", "number", is_compound=True)
@@ -197,7 +198,7 @@ class Translator:
         raise Untranslatable
 
     def _is_common_key(self, value: Code) -> bool:
-        return self.scope.purpose == "key" and value.source not in _NO_KEY and "item" not in names_in(value.source)
+        return self.writer.purpose == "key" and value.source not in _NO_KEY and "item" not in names_in(value.source)
 
     def _choice(self, test: Code, yes: Code, no: Code) -> Code:
         if yes == no:
@@ -206,13 +207,13 @@ class Translator:
             return self._fallback(yes, "||", no)
         for branch in filter(self._is_common_key, (yes, no)):
             warning = f"callers who take one branch of its condition all share the key {branch.source}"
-            self.scope.program.hazard(self.scope.node, warning)
+            self.writer.program.hazard(self.writer.node, warning)
         return _either(f"{yes.operand} if {test.operand} else {no.operand}", yes, no)
 
     def _fallback(self, left: Code, operator: str, right: Code) -> Code:
         if self._is_common_key(right):
             warning = f"callers with neither the key's field nor a sessionId all share the key {right.source}"
-            self.scope.program.hazard(self.scope.node, warning)
+            self.writer.program.hazard(self.writer.node, warning)
             right = Code(f'n8n.get(item, "sessionId") or {right.operand}', is_compound=True)
         if left.constant_text is not None:
             return left if left.constant_text or operator == "??" else right
@@ -236,21 +237,3 @@ def _equality(left: Code, operator: str, right: Code) -> Code:
     if len(operator) == 2:  # the loose kind, for which 1 equals "1"
         return _test(f"{left.as_text} {operator} {right.as_text}")
     return _test(f"{left.operand} {operator[:2]} {right.operand}")
-
-
-def _fixed_key(tree: Tree) -> str | None:
-    """The key of `a.key`, `a["key"]` or `a[0]`."""
-    if tree.type == "member_expression":
-        return source_of(child(tree, "property"))
-    if tree.type == "subscript_expression":
-        with suppress(Untranslatable):
-            return str(literal(child(tree, "index")))
-    return None
-
-
-def _node_name(tree: Tree) -> str | None:
-    """The name in `$("name")`."""
-    if tree.type != "call_expression" or source_of(child(tree, "function")) != "$":
-        return None
-    arguments = children(child(tree, "arguments"))
-    return str(literal(arguments[0])) if len(arguments) == 1 else None

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from zoneinfo import available_timezones
 
-from langchain_memtools.interop.n8n.porter.scope import Code, Kind, Scope
+from langchain_memtools.interop.n8n.porter.functions import Code, FunctionWriter, Kind
 from langchain_memtools.interop.n8n.porter.source import call, quoted
 from langchain_memtools.interop.n8n.porter.syntax import Untranslatable
 from langchain_memtools.interop.n8n.runtime.dates import can_format
@@ -68,60 +68,60 @@ _DATE_FORMATS = {
 _DURATIONS = ("weeks", "days", "hours", "minutes", "seconds")
 
 
-def function(scope: Scope, name: str, arguments: list[Code]) -> Code:
+def function(writer: FunctionWriter, name: str, arguments: list[Code]) -> Code:
     sources = [argument.source for argument in arguments]
     if name == "DateTime.now":
-        return now(scope)
+        return now(writer)
     if name == "JSON.parse" and len(arguments) == 1:
-        return parsed_json(scope, arguments[0])
+        return parsed_json(writer, arguments[0])
     if name == "parseInt" and sources[1:] == ["10"]:
         arguments = arguments[:1]
     if name == "JSON.stringify" and len(arguments) == 3 and (sources[1] != "None" or not sources[2].isdecimal()):
         raise Untranslatable
-    return _applied(scope, _FUNCTIONS.get((name, len(arguments))), arguments)
+    return _applied(writer, _FUNCTIONS.get((name, len(arguments))), arguments)
 
 
-def method(scope: Scope, owner: Code, name: str | None, arguments: list[Code]) -> Code:
+def method(writer: FunctionWriter, owner: Code, name: str | None, arguments: list[Code]) -> Code:
     if name == "parseJson":
-        return parsed_json(scope, owner)
-    return _applied(scope, _METHODS.get((name, len(arguments) + 1)), [owner, *arguments])
+        return parsed_json(writer, owner)
+    return _applied(writer, _METHODS.get((name, len(arguments) + 1)), [owner, *arguments])
 
 
-def parsed_json(scope: Scope, text: Code) -> Code:
+def parsed_json(writer: FunctionWriter, text: Code) -> Code:
     """A model may write a whole JSON text, but never a piece of one: its quotes would end a string."""
-    if scope.is_from_model(text) and not text.source.isidentifier():
+    if writer.is_from_model(text) and not text.source.isidentifier():
         raise Untranslatable
     return Code(call("n8n.from_json", text.source))
 
 
-def _applied(scope: Scope, form: tuple[str, Kind] | None, arguments: list[Code]) -> Code:
+def _applied(writer: FunctionWriter, form: tuple[str, Kind] | None, arguments: list[Code]) -> Code:
     if form is None:
         raise Untranslatable
     source = form[0].format(*arguments)
-    if scope.purpose == "key" and _NOT_IN_KEYS.search(source):
+    if writer.purpose == "key" and _NOT_IN_KEYS.search(source):
         raise Untranslatable
     return Code(source, form[1])
 
 
-def setting(scope: Scope, owner: str, key: str) -> Code:
+def setting(writer: FunctionWriter, owner: str, key: str) -> Code:
     """`$env.KEY`, `$vars.key`, `$workflow.id` and the like."""
-    program = scope.program
+    program = writer.program
     match owner, key:
         case "$env" | "$vars", _ if re.fullmatch(r"\w{1,64}", key, re.ASCII):
             return Code(program.env(key, f"n8n's {owner}.{key}"), "text")
         case "$workflow", "id" | "name":
             value = program.workflow.id if key == "id" else program.workflow.name
             if not value:
-                program.hazard(scope.node, f'uses $workflow.{key}, which the export lacks, so it is "workflow" here')
-            return scope.text(value or "workflow")
+                program.hazard(writer.node, f'uses $workflow.{key}, which the export lacks, so it is "workflow" here')
+            return writer.text(value or "workflow")
         case "$execution", "id":
             return Code("uuid4().hex", "text")
     raise Untranslatable
 
 
-def now(scope: Scope, function: str = "now") -> Code:
-    zone = scope.program.workflow.timezone
-    return Code(call(f"n8n.{function}", *([scope.plain(zone)] if zone else [])), "date")
+def now(writer: FunctionWriter, function: str = "now") -> Code:
+    zone = writer.program.workflow.timezone
+    return Code(call(f"n8n.{function}", *([writer.plain(zone)] if zone else [])), "date")
 
 
 def date_part(date: Code, name: str) -> Code:
@@ -132,7 +132,7 @@ def date_part(date: Code, name: str) -> Code:
     raise Untranslatable
 
 
-def date_method(scope: Scope, date: Code, name: str | None, arguments: list[Any]) -> Code:
+def date_method(writer: FunctionWriter, date: Code, name: str | None, arguments: list[Any]) -> Code:
     match name, arguments:
         case "toISO" | "toString", []:
             return Code(date.as_text, "text")
@@ -149,14 +149,14 @@ def date_method(scope: Scope, date: Code, name: str | None, arguments: list[Any]
         case "startOf", ["day"]:
             return Code(f"{date.operand}.replace(hour=0, minute=0, second=0, microsecond=0)", "date")
         case "format" | "toFormat", [str(pattern)] if can_format(pattern):
-            return Code(call("n8n.format_date", date.source, scope.plain(pattern)), "text")
+            return Code(call("n8n.format_date", date.source, writer.plain(pattern)), "text")
         case "plus" | "minus", [int() | float() as amount, str(unit)]:
-            return date_method(scope, date, name, [{unit: amount}])
+            return date_method(writer, date, name, [{unit: amount}])
         case "plus" | "minus", [dict(amounts)]:
             units = {unit.removesuffix("s") + "s": amount for unit, amount in amounts.items()}
             if all(unit in _DURATIONS and isinstance(amount, int | float) for unit, amount in units.items()):
                 duration = call("timedelta", **{unit: repr(amount) for unit, amount in units.items()})
                 return Code(f"{date.operand} {'+' if name == 'plus' else '-'} {duration}", "date", is_compound=True)
         case str(), [] if name in _DATE_FORMATS:
-            return date_method(scope, date, "format", [_DATE_FORMATS[name]])
+            return date_method(writer, date, "format", [_DATE_FORMATS[name]])
     raise Untranslatable

@@ -2,14 +2,16 @@
 
 import builtins
 import keyword
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import count
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from textwrap import indent
 
 from pydantic import BaseModel
 
-from langchain_memtools.interop.n8n.porter.report import Note, Ported, Report, printable
+from langchain_memtools.interop.n8n.porter.bridge import Bridge
+from langchain_memtools.interop.n8n.porter.report import NodeNote, Ported, PortReport, printable
 from langchain_memtools.interop.n8n.porter.secrets import Secrets
 from langchain_memtools.interop.n8n.porter.source import (
     WIDTH,
@@ -20,9 +22,10 @@ from langchain_memtools.interop.n8n.porter.source import (
     quoted,
     snake_case,
     tidy,
+    unused_name,
     width,
 )
-from langchain_memtools.interop.n8n.porter.workflow import Node, Workflow
+from langchain_memtools.interop.n8n.porter.workflow import N8nNode, Workflow
 
 # Everything that a program may use; ruff drops the rest. The split suits projects that sort this package either way.
 _IMPORTS = """
@@ -38,6 +41,7 @@ from langchain.chat_models import init_chat_model
 from langchain.embeddings import init_embeddings
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.vectorstores import VectorStore
@@ -50,7 +54,9 @@ from langchain_memtools.n8n import N8nChatHistory, N8nVectorStore
 from langchain_memtools.n8n import runtime as n8n
 """
 CONTEXT = {"item": "n8n.Item", "model": "BaseChatModel | None", "store": "MemoryStore | None"}
-_RESERVED = {*keyword.kwlist, *_IMPORTS.replace(",", " ").split(), *CONTEXT, "run", "session_id", "user", "l", "self"}
+OPTIONAL_CONTEXT = [f"{name}: {type}" + ("" if name == "item" else " = None") for name, type in CONTEXT.items()]
+_OWN_NAMES = ("run", "prepare", "SERVED", "session_id", "user", "l", "self")
+_RESERVED = {*keyword.kwlist, *_IMPORTS.replace(",", " ").split(), *CONTEXT, *_OWN_NAMES}
 _USED_BUILTINS = {"str", "int", "float", "bool", "list", "dict", "len", "isinstance", "abs", "min", "max"}
 _LONGEST_INLINE = 72
 
@@ -66,63 +72,95 @@ class Function:
 
 
 class Program:
-    def __init__(self, workflow: Workflow) -> None:
+    def __init__(self, workflow: Workflow, bridge: bool = False) -> None:
+        self.bridge = Bridge(workflow) if bridge else None
         self.workflow = workflow
-        self.report = Report()
+        self.report = PortReport()
         self.secrets = Secrets([node.parameters for node in workflow.nodes.values()])
         self.summary: list[str] = []
         self._globals: set[str] = set()
         self._locals: set[str] = set()
         self._constants: dict[str, str] = {}
+        self._kept: set[str] = set()
         self._functions: list[str] = []
         self._variables: dict[object, str] = {}
         self._read_elsewhere: set[str] = set()
         self._made: dict[object, Function] = {}
 
-    def ported(self, node: Node, text: str) -> None:
-        self._note(self.report.ported, node, text)
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that takes back all that is written from now on."""
+        saved = {name: copy(value) for name, value in vars(self).items() if isinstance(value, dict | list | set)}
+        report, bridge = deepcopy(self.report), self.bridge
+        if bridge is not None:
+            bridge = replace(bridge, names=copy(bridge.names), needs=copy(bridge.needs), tools=copy(bridge.tools))
+        return lambda: vars(self).update(saved, report=report, bridge=bridge)
 
-    def hazard(self, node: Node, text: str) -> None:
-        self._note(self.report.hazards, node, text)
+    def ported(self, node: N8nNode, text: str) -> None:
+        self.note(self.report.ported, node, text)
 
-    def _note(self, notes: list[Note], node: Node, text: str) -> None:
-        note = Note(printable(node.name.strip()), printable("<secret>".join(self.secrets.split(text)[::2])))
+    def hazard(self, node: N8nNode, text: str) -> None:
+        self.note(self.report.hazards, node, text)
+
+    def ignored(self, node: N8nNode, text: str) -> None:
+        """A setting that the program does not follow."""
+        self.hazard(node, text)
+        self.note(self.report.ignored, node, text)
+
+    def ignore(self, node: N8nNode, path: str, advice: str = "") -> None:
+        """Reports that parameter, if it is set."""
+        if node.get(path) not in (None, "", {}, []):
+            self.ignored(node, f"the option {path.rpartition('.')[2]} is not carried over{advice and f'; {advice}'}")
+
+    def ignore_options(self, node: N8nNode, but: Collection[str]) -> None:
+        for option in node.options:
+            if option not in but:
+                self.ignore(node, f"options.{option}")
+
+    def note(self, notes: list[NodeNote], node: N8nNode, text: str) -> None:
+        note = NodeNote(printable(node.name.strip()), printable("<secret>".join(self.secrets.split(text)[::2])))
         if note not in notes:
             notes.append(note)
 
     def needs(self, package: str, *variables: str) -> None:
         """A package, and the environment variables that it reads by itself."""
-        self._read_elsewhere.update(variables)
         for name in variables:
-            self.variable(name, f"read by {package}")
+            self.reads(name, f"read by {package}")
         if package not in self.report.packages:
             self.report.packages.append(package)
 
+    def reads(self, variable: str, holds: str) -> None:
+        """An environment variable that the program reads through the runtime."""
+        self._read_elsewhere.add(variable)
+        self.variable(variable, holds)
+
     def name(self, wanted: str) -> str:
         """An unused name at the top of the module."""
-        name = _unused(wanted, {*_RESERVED, *dir(builtins), *self._globals, *self._locals})
+        name = unused_name(wanted, {*_RESERVED, *dir(builtins), *self._globals, *self._locals})
         self._globals.add(name)
         return name
 
-    def name_for(self, node: Node, pattern: str = "{}") -> str:
+    def name_for(self, node: N8nNode, pattern: str = "{}") -> str:
         return self.name(pattern.format(label(node)))
 
     def local_name(self, wanted: str, taken: Iterable[str]) -> str:
         """A name for a parameter. Those of tools become Pydantic fields."""
         unusable = {*_RESERVED, *_USED_BUILTINS, *dir(BaseModel), *self._globals, *taken}
-        name = _unused(snake_case(wanted) or "value", unusable)
+        name = unused_name(snake_case(wanted) or "value", unusable)
         self._locals.add(name)
         return name
 
-    def constant(self, wanted: str, source: str) -> str:
+    def constant(self, wanted: str, source: str, keep: bool = False) -> str:
+        """With `keep`, it stays in the program even if no code uses it."""
         if source not in self._constants:
             self._constants[source] = self.name(wanted.upper())
+        if keep:
+            self._kept.add(self._constants[source])
         return self._constants[source]
 
-    def string(self, text: str, wanted: str) -> str:
-        """A literal, or the name of a constant if the text is long."""
+    def string(self, text: str, wanted: str, named: bool = False) -> str:
+        """A literal, or the name of a constant if the text is long or must be `named`."""
         literal = quoted(text)
-        if width(literal) <= _LONGEST_INLINE:
+        if width(literal) <= _LONGEST_INLINE and not (named and text):
             return literal
         fits = width(literal) + len(wanted) + 6 <= WIDTH and "\n" not in text
         return self.constant(wanted, literal if fits else block(text))
@@ -131,14 +169,14 @@ class Program:
         """The quoted name of an environment variable. Different identities never share one."""
         key = identity or wanted
         if key not in self._variables:
-            name = self._variables[key] = _unused(wanted, self.report.environment)
+            name = self._variables[key] = unused_name(wanted, self.report.environment)
             self.report.environment[name] = printable(holds)
         return quoted(self._variables[key])
 
     def env(self, wanted: str, holds: str, identity: object = None) -> str:
         return call("n8n.env", self.variable(wanted, holds, identity))
 
-    def database_url(self, node: Node, database: str) -> str:
+    def database_url(self, node: N8nNode, database: str) -> str:
         """Nodes with different credentials may be on different servers, so each credential has its own variable."""
         self.needs(f"langchain-memtools[{database.lower()}]")
         credential = node.credential()
@@ -154,6 +192,9 @@ class Program:
     def write(self, name: str, parameters: Sequence[str], returns: str, body: str, decorator: str = "") -> None:
         self._functions.append(f"{decorator}\ndef {call(name, *parameters)} -> {returns}:\n{indent(body, '    ')}")
 
+    def statement(self, source: str) -> None:
+        self._functions.append(source)
+
     def function(
         self, name: str, returns: str, body: str, parameters: Sequence[str] = (), cached: bool = False
     ) -> Function:
@@ -165,10 +206,16 @@ class Program:
         return Function(name, context)
 
     def stub(
-        self, node: Node, name: str, returns: str, task: str, parameters: Sequence[str] = (), takes_item: bool = False
+        self,
+        node: N8nNode,
+        name: str,
+        returns: str,
+        task: str,
+        parameters: Sequence[str] = (),
+        takes_item: bool = False,
     ) -> Function:
         """Writes a function for the user to fill in."""
-        self._note(self.report.todo, node, f"fill in {name}(): {task}")
+        self.note(self.report.todo, node, f"fill in {name}(): {task}")
         message = f"Fill in {name}() for the n8n node '{printable(node.name.strip())}'."
         if width(quoted(message)) > 105:
             message = f"Fill in {name}()."
@@ -180,7 +227,7 @@ class Program:
     def finish(self) -> Ported:
         # An expression that was given up halfway may have left constants and variables that nothing uses.
         functions = "\n\n".join(self._functions)
-        used = names_in(functions)
+        used = names_in(functions) | self._kept
         for source, name in reversed(self._constants.items()):
             if name in used:
                 used |= names_in(source)
@@ -190,15 +237,13 @@ class Program:
             name: holds for name, holds in variables if name in self._read_elsewhere or quoted(name) in functions
         }
         reads = f"Environment variables: {', '.join(self.report.environment)}." if self.report.environment else ""
-        return Ported(tidy("\n\n".join([docstring(*self.summary, reads), _IMPORTS, constants, functions])), self.report)
+        code = tidy("\n\n".join([docstring(*self.summary, reads), _IMPORTS, constants, functions]))
+        # A prompt keeps the lines that it was typed with, however long, and the spaces at their ends.
+        rules = {"E501": r".{121}", "W291": r"\S +\n", "W293": r"\n +\n"}
+        broken = ", ".join(rule for rule, pattern in rules.items() if re.search(pattern, code))
+        return Ported(f"# ruff: noqa: {broken}, RUF100\n{code}" if broken else code, self.report)
 
 
-def label(node: Node) -> str:
+def label(node: N8nNode) -> str:
     """A node's name as part of a Python name."""
     return snake_case(node.name) or snake_case(node.kind) or "node"
-
-
-def _unused(wanted: str, taken: Iterable[str]) -> str:
-    taken = set(taken)
-    numbered = (f"{wanted}_{number}" for number in count(2))
-    return next(name for name in numbered if name not in taken) if wanted in taken else wanted

@@ -10,7 +10,7 @@ def printable(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Note:
+class NodeNote:
     """One line of a report, about one node."""
 
     node: str
@@ -21,11 +21,15 @@ class Note:
 
 
 @dataclass
-class Report:
-    ported: list[Note] = field(default_factory=list)
-    todo: list[Note] = field(default_factory=list)
+class PortReport:
+    ported: list[NodeNote] = field(default_factory=list)
+    bridged: list[NodeNote] = field(default_factory=list)
+    """The tools that still run in n8n."""
+    todo: list[NodeNote] = field(default_factory=list)
     """The functions left to fill in. Each raises `NotImplementedError` until then."""
-    hazards: list[Note] = field(default_factory=list)
+    hazards: list[NodeNote] = field(default_factory=list)
+    ignored: list[NodeNote] = field(default_factory=list)
+    """Those of the hazards that are a setting which the program does not follow."""
     not_ported: list[str] = field(default_factory=list)
     """The nodes around the agents: triggers, branches, replies."""
     item_fields: list[str] = field(default_factory=list)
@@ -36,12 +40,25 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def summary(self) -> str:
+        """The report's first line."""
+        counts = [
+            _counted(len(self.todo), "function", " to fill in"),
+            _counted(len(self.not_ported), "node", " dropped"),
+            _counted(len(self.ignored), "setting", " ignored"),
+            _counted(len(self.hazards) - len(self.ignored), "hazard"),
+            *([_counted(len(self.bridged), "tool", " on the bridge")] if self.bridged else []),
+        ]
+        return ", ".join(counts) + "."
+
     def sections(self) -> dict[str, list[str]]:
         """The report's lines under their headings. Only "Left to do" is there when empty."""
         sections = {
             "Ported": list(map(str, self.ported)),
+            "Left in n8n, on the bridge": list(map(str, self.bridged)),
             "Left to do": list(map(str, self.todo)) or ["Nothing to fill in."],
-            "Hazards": list(map(str, self.hazards)),
+            "Hazards": [str(note) for note in self.hazards if note not in self.ignored],
+            "Settings ignored": list(map(str, self.ignored)),
             "Not ported (outside the agents)": self.not_ported,
             "Fields read from the item": self.item_fields,
             "Environment variables": [f"{name}: {holds}" for name, holds in self.environment.items()],
@@ -50,7 +67,12 @@ class Report:
         return {heading: lines for heading, lines in sections.items() if lines}
 
     def __str__(self) -> str:
-        return "\n\n".join("\n  - ".join([heading, *lines]) for heading, lines in self.sections().items())
+        sections = ("\n  - ".join([heading, *lines]) for heading, lines in self.sections().items())
+        return "\n\n".join([self.summary(), *sections])
+
+
+def _counted(count: int, noun: str, rest: str = "") -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}{rest}"
 
 
 @dataclass(frozen=True)
@@ -58,10 +80,12 @@ class Ported:
     """A Python program and the report on it. `str()` gives the program."""
 
     code: str = field(repr=False)
-    report: Report
+    report: PortReport
+    workflow: dict[str, Any] | None = field(default=None, repr=False)
+    """With `bridge=True`, the copy of the workflow to import into n8n."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"code": self.code, **self.report.to_dict()}
+        return {"code": self.code, **self.report.to_dict(), **({"workflow": self.workflow} if self.workflow else {})}
 
     def __str__(self) -> str:
         return self.code

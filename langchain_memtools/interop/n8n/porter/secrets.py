@@ -23,6 +23,14 @@ _KNOWN_SHAPES = (
 )
 _ASSIGNED = re.compile(r"""\b([\w-]{1,40})["']? ?(?:[:=]| is) ?["'`]?(?=([^\s"'`&,;{}()]{8,}))""")
 _LITERAL = re.compile(r"""(["'`])((?:(?!\1).)*)\1""")
+HIDDEN = "<secret>"
+_ROW_NAMES = ("name", "fieldId", "column", "keyName", "lookupColumn")
+_ROW_VALUES = ("value", "stringValue", "fieldValue", "keyValue", "lookupValue")
+_ID_NAME = re.compile(r"(Id|ID|_id|^id|^calendar|^base|^table|^sheetName|^documentURL)$")
+_LONG_RUN = re.compile(r"[A-Za-z0-9_+-]{20,}")
+_ONLY_A_REFERENCE = re.compile(r"=?\{\{[\s\w$.?]*\}\}")
+# password = 'x', PASSWORD 'x', "token": "x" and ?key=x
+_LABELLED = re.compile(r"""\b([\w-]{1,40})(["']?\s*[:=]\s*["'`]|\s+'|=)((?<=["'`])[^"'`{]+|[^\s"'`&{]+)""")
 
 
 def is_secret_name(name: str) -> bool:
@@ -49,11 +57,27 @@ class Secrets:
         """Ordinary text at the even places, and secrets at the odd ones."""
         return self._pattern.split(text)
 
+    def hidden(self, value: Any, name: str = "") -> Any:
+        """A node's parameters without what may be a secret. The id of a sheet or a calendar is kept."""
+        if isinstance(value, dict):
+            # A row's value goes by the row's name, and a resource locator's by the parameter's.
+            names = [value[key] for key in _ROW_NAMES if isinstance(value.get(key), str)] or [name]
+            return {k: self.hidden(entry, names[0] if k in _ROW_VALUES else k) for k, entry in value.items()}
+        if isinstance(value, list):
+            return [self.hidden(entry, name) for entry in value]
+        if not isinstance(value, str):
+            return HIDDEN if is_secret_name(name) and not isinstance(value, bool) else value
+        if is_secret_name(name) and name != "authentication" and not _ONLY_A_REFERENCE.fullmatch(value):
+            return HIDDEN
+        value = self._pattern.sub(HIDDEN, value)
+        value = _LABELLED.sub(lambda s: s[1] + s[2] + HIDDEN if is_secret_name(s[1]) else s[0], value)
+        return value if _ID_NAME.search(name) else _LONG_RUN.sub(lambda s: HIDDEN if is_opaque(s[0]) else s[0], value)
+
     def redact(self, code: str) -> str:
         """JavaScript that is safe to show. If it speaks of a secret, none of its longer strings is."""
-        code = self._pattern.sub("<secret>", code)
+        code = self._pattern.sub(HIDDEN, code)
         is_suspect = any(map(is_secret_name, re.findall(r"[\w-]+", code)))
-        return _LITERAL.sub(lambda s: "<secret>" if is_opaque(s[2]) or (is_suspect and s[2][3:]) else s[0], code)
+        return _LITERAL.sub(lambda s: HIDDEN if is_opaque(s[2]) or (is_suspect and s[2][3:]) else s[0], code)
 
 
 def _named(value: Any, name: str = "") -> Iterator[tuple[str, str]]:

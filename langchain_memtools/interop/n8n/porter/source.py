@@ -6,6 +6,7 @@ import subprocess
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.interop.n8n.porter.report import printable
@@ -21,8 +22,8 @@ def _escaped(text: str) -> str:
     return printable(text.replace("\\", "\\\\"))
 
 
-def _in_triple_quotes(text: str) -> str:
-    return re.sub(r'"(?="|$)', r'\\"', _escaped(text))
+def _without_closing_quotes(escaped: str) -> str:
+    return re.sub(r'"(?=""|"?\Z)', r'\\"', escaped)
 
 
 def _wrapped(line: str, limit: int) -> Iterator[str]:
@@ -42,13 +43,14 @@ def quoted(text: str) -> str:
 
 
 def block(text: str) -> str:
-    """A triple-quoted literal of exactly `text`, for the left margin."""
-    lines = (re.sub(r" $", r"\\x20", _in_triple_quotes(line)) for line in text.split("\n"))
-    return '"""\\\n' + "\n".join("\\\n".join(_wrapped(line, WIDTH - 4)) for line in lines) + '"""'
+    """A triple-quoted literal of exactly `text`, line for line, for the left margin."""
+    return '"""\\\n' + _without_closing_quotes("\n".join(map(_escaped, text.split("\n")))) + '"""'
 
 
 def docstring(*paragraphs: str) -> str:
-    wrapped = (_wrapped(_in_triple_quotes(" ".join(each.split())), WIDTH - 10) for each in paragraphs if each)
+    wrapped = (
+        _wrapped(_without_closing_quotes(_escaped(" ".join(each.split()))), WIDTH - 10) for each in paragraphs if each
+    )
     text = "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in wrapped)
     return f'"""{text}\n"""' if "\n" in text else f'"""{text}"""'
 
@@ -60,6 +62,12 @@ def snake_case(name: str) -> str:
     while len(words) > 1 and len("_".join(words)) > 32:
         words.pop()
     return re.sub(r"^(?=\d)", "n", "_".join(words)[:32])
+
+
+def unused_name(wanted: str, taken: Iterable[str]) -> str:
+    taken = set(taken)
+    numbered = (f"{wanted}_{number}" for number in count(2))
+    return next(name for name in numbered if name not in taken) if wanted in taken else wanted
 
 
 def call(function: str, /, *arguments: str, **keywords: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -31,10 +32,17 @@ class Slot:
 
     source: str
 
+    @property
+    def expression(self) -> str:
+        return self.source.strip().removesuffix(";")
+
     def parse(self) -> Tree:
         """Parenthesised, so that `{a: 1}` is an object. The tree may have errors."""
-        source = f"({self.source.strip().removesuffix(';')}\n)".encode(errors="replace")
-        return tree_sitter.Parser(_JAVASCRIPT).parse(source).root_node
+        return parse_script(f"({self.expression}\n)")
+
+
+def parse_script(source: str) -> Tree:
+    return tree_sitter.Parser(_JAVASCRIPT).parse(source.encode(errors="replace")).root_node
 
 
 def pieces(value: str) -> list[str | Slot]:
@@ -61,13 +69,12 @@ def _closing(value: str, start: int, first: int) -> int:
     return first
 
 
-def slots(parameters: Any) -> Iterator[Slot]:
-    """Every slot anywhere in a node's parameters."""
+def strings_in(parameters: Any) -> Iterator[str]:
     if isinstance(parameters, str):
-        yield from (piece for piece in pieces(parameters) if isinstance(piece, Slot))
+        yield parameters
     elif isinstance(parameters, dict | list):
         for entry in parameters.values() if isinstance(parameters, dict) else parameters:
-            yield from slots(entry)
+            yield from strings_in(entry)
 
 
 def source_of(tree: Tree) -> str:
@@ -132,3 +139,23 @@ def literal(tree: Tree) -> Any:
 def key_of(pair: Tree) -> str:
     key = child(pair, "key")
     return source_of(key) if key.type == "property_identifier" else str(literal(key))
+
+
+def fixed_key(tree: Tree) -> str | None:
+    """The key of `a.key`, `a["key"]` or `a[0]`."""
+    if tree.type == "member_expression":
+        return source_of(child(tree, "property"))
+    if tree.type == "subscript_expression":
+        with suppress(Untranslatable):
+            return str(literal(child(tree, "index")))
+    return None
+
+
+def node_name(tree: Tree) -> str | None:
+    """The name in `$("name")`."""
+    if tree.type != "call_expression" or source_of(child(tree, "function")) != "$":
+        return None
+    arguments = children(child(tree, "arguments"))
+    with suppress(Untranslatable):
+        return str(literal(arguments[0])) if len(arguments) == 1 else None
+    return None

@@ -4,11 +4,11 @@ import re
 
 from langchain_memtools.interop.n8n.porter import expressions, models
 from langchain_memtools.interop.n8n.porter.arguments import Argument
+from langchain_memtools.interop.n8n.porter.functions import FunctionWriter
 from langchain_memtools.interop.n8n.porter.program import Function, Program, label
-from langchain_memtools.interop.n8n.porter.scope import Scope
 from langchain_memtools.interop.n8n.porter.source import call, mapping, quoted, snake_case
 from langchain_memtools.interop.n8n.porter.syntax import Untranslatable
-from langchain_memtools.interop.n8n.porter.workflow import Node
+from langchain_memtools.interop.n8n.porter.workflow import N8nNode
 
 _METRICS = {"innerProduct": "inner_product", "inner_product": "inner_product", "euclidean": "l2", "l2": "l2"}
 _N8N_COLUMNS = {
@@ -39,47 +39,47 @@ _OPERATIONS = {
 }
 
 
-def search(scope: Scope) -> str:
+def search(writer: FunctionWriter) -> str:
     """The body of a vector store that is itself a tool."""
-    node = scope.node
-    query = scope.argument(Argument("input", "What to search for")).source
+    node = writer.node
+    query = writer.argument(Argument("input", "What to search for")).source
     metadata = None if node.get("includeDocumentMetadata", True) else "False"
-    vectors = _vector_store(scope.program, node).call()
-    return f"return {call('n8n.search_documents', vectors, query, **_limits(scope, node), metadata=metadata)}"
+    vectors = _vector_store(writer.program, node).call()
+    return f"return {call('n8n.search_documents', vectors, query, **_limits(writer, node), metadata=metadata)}"
 
 
-def question_answer(scope: Scope) -> str:
+def question_answer(writer: FunctionWriter) -> str:
     """The body of a tool that has a model answer from a vector store."""
-    node, program = scope.node, scope.program
+    node, program = writer.node, writer.program
     if (source := node.input("ai_vectorStore")) is None:
         raise Untranslatable
-    question = scope.argument(Argument("input", "A whole question")).source
+    question = writer.argument(Argument("input", "A whole question")).source
     model = f"model or {models.chat_model(program, node, node.input('ai_languageModel'))}"
     vectors = _vector_store(program, source).call()
-    return f"return {call('n8n.answer_from_documents', vectors, model, question, **_limits(scope, source))}"
+    return f"return {call('n8n.answer_from_documents', vectors, model, question, **_limits(writer, source))}"
 
 
-def _limits(scope: Scope, source: Node) -> dict[str, str | None]:
+def _limits(writer: FunctionWriter, source: N8nNode) -> dict[str, str | None]:
     conditions = [
-        (scope.plain(row["name"]), expressions.value(scope, row.get("value", ""), row["name"]).source)
+        (writer.plain(row["name"]), expressions.value(writer, row.get("value", ""), row["name"]).source)
         for row in source.rows("options.metadata.metadataValues")
     ]
     if source.input("ai_reranker"):
-        scope.program.hazard(source, "its reranker is not carried over")
-    return {"k": expressions.number_source(scope, "topK", 4), "filter": mapping(conditions) if conditions else None}
+        writer.program.ignored(source, "its reranker is not carried over")
+    return {"k": expressions.number_source(writer, "topK", 4), "filter": mapping(conditions) if conditions else None}
 
 
-def _vector_store(program: Program, node: Node) -> Function:
-    return program.once((node, "vectors"), lambda: _write_vector_store(Scope(program, node, "tool")))
+def _vector_store(program: Program, node: N8nNode) -> Function:
+    return program.once((node, "vectors"), lambda: _write_vector_store(FunctionWriter(program, node, "tool")))
 
 
-def _write_vector_store(scope: Scope) -> Function:
-    node, program = scope.node, scope.program
+def _write_vector_store(writer: FunctionWriter) -> Function:
+    node, program = writer.node, writer.program
     embeddings = models.embeddings(program, node)
 
     def text(path: str, default: str | None = None) -> str | None:
         value = node.get(path) or default
-        return expressions.text(scope, value, path.rpartition(".")[2]).source if value else None
+        return expressions.text(writer, value, path.rpartition(".")[2]).source if value else None
 
     if node.kind == "vectorStorePGVector":
         settings = {"table": text("tableName", "n8n_vectors")}
@@ -107,20 +107,20 @@ def _write_vector_store(scope: Scope) -> Function:
     return program.once(body, lambda: program.function(program.name(wanted), "VectorStore", body, cached=True))
 
 
-def store_tool_name(node: Node) -> str:
+def store_tool_name(node: N8nNode) -> str:
     _, prefix, _ = _OPERATIONS.get(node.choice("operation"), _OPERATIONS["recall"])
     return re.sub(r"[^A-Za-z0-9_]", "_", f"{prefix}_{node.choice('collection', 'knowledge')}")
 
 
-def store_tool(scope: Scope, name: str) -> str:
+def store_tool(writer: FunctionWriter, name: str) -> str:
     """One of the package's five tools, on the node's table or on the `store` that replaces it."""
-    node, program = scope.node, scope.program
+    node, program = writer.node, writer.program
     tool, _, parameters = _OPERATIONS.get(node.choice("operation"), _OPERATIONS["recall"])
     settings: dict[str, str | None] = {
         "name": quoted(name),
         "store": "store",
         "vectorstore": f"None if store else {_vector_store(program, node).call()}",
-        "collection": expressions.text(scope, node.get("collection") or "knowledge", "collection").source,
+        "collection": expressions.text(writer, node.get("collection") or "knowledge", "collection").source,
         "shared": "True",
         "user_key": "None",
         "writable": None if tool in ("RecallTool", "LookupTool") else "True",
@@ -128,7 +128,7 @@ def store_tool(scope: Scope, name: str) -> str:
     for parameter, setting in {"toolDescription": "description", **parameters}.items():
         value = node.get(parameter)
         if value not in (None, "") and (parameter, value) != ("minSimilarity", 0):
-            settings[setting] = expressions.value(scope, value, setting).source
+            settings[setting] = expressions.value(writer, value, setting).source
     if node.choice("distanceMetric") in _METRICS:
         program.hazard(
             node, "n8n miscalculates similarity for this metric and the program does not: check the thresholds"

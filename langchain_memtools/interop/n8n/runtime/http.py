@@ -1,8 +1,8 @@
 """The request behind a ported HTTP tool."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 from langchain_core.tools import ToolException
@@ -10,6 +10,7 @@ from langchain_core.tools import ToolException
 from langchain_memtools.interop.n8n.runtime.values import present, text, to_json
 
 MAX_RESPONSE_CHARACTERS = 200_000
+MAX_CHARACTERS_READ = 20_000_000
 MAX_REDIRECTS = 5
 
 
@@ -36,37 +37,46 @@ def http_request(
     content: str | None = None,
     auth: tuple[str, str] | None = None,
     timeout: float = 300,
+    shown: Callable[[str], str] | None = None,
 ) -> str:
-    """Returns the response's text. A failure goes back to the model, without the URL, which may hold a key."""
+    """Returns the response's text. A failure goes back to the model, without the URL, which may hold a key.
+
+    `shown` picks the part of a successful response that the model may see.
+    """
     sent = _texts(headers)
     if any(name.lower() == "host" for name in sent):
         raise ToolException("The Host header cannot be set.")
     try:
         target = httpx.URL(url)
-        # What the URL itself fixes cannot be overridden.
-        if extra := {name: value for name, value in _texts(query).items() if name not in target.params}:
-            target = target.copy_merge_params(extra)
+        if extra := present(query or {}):
+            added = urlencode([pair for name, value in extra.items() for pair in _pairs(name, value)], quote_via=quote)
+            target = target.copy_with(query=b"&".join(filter(None, [target.query, added.encode()])))
         with httpx.Client(auth=auth, timeout=timeout) as client:
             if json is not None:
                 content = to_json(json)
                 client.headers["Content-Type"] = "application/json"
             request = client.build_request(method, target, headers=sent, content=content, data=_texts(form) or None)
-            return _send(client, request)
+            body = _send(client, request, MAX_CHARACTERS_READ if shown else MAX_RESPONSE_CHARACTERS)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         raise ToolException(f"The request failed: {type(error).__name__}.") from None
+    return _cut(shown(body) if shown else body)
+
+
+def _pairs(name: str, value: Any) -> list[tuple[str, str]]:
+    return [(name, text(each)) for each in (value if isinstance(value, list) else [value])]
 
 
 def _texts(values: Mapping[str, Any] | None) -> dict[str, str]:
     return {name: text(value) for name, value in present(values or {}).items()}
 
 
-def _send(client: httpx.Client, request: httpx.Request) -> str:
+def _send(client: httpx.Client, request: httpx.Request, limit: int) -> str:
     for _ in range(MAX_REDIRECTS + 1):
         response = client.send(request, stream=True)
         try:
             redirect = response.next_request
             if redirect is None:
-                return _read(response)
+                return _read(response, limit)
         finally:
             response.close()
         if (redirect.url.scheme, redirect.url.netloc) != (request.url.scheme, request.url.netloc):
@@ -75,13 +85,16 @@ def _send(client: httpx.Client, request: httpx.Request) -> str:
     raise ToolException(f"The server redirected more than {MAX_REDIRECTS} times.")
 
 
-def _read(response: httpx.Response) -> str:
+def _read(response: httpx.Response, limit: int) -> str:
     body = ""
     for chunk in response.iter_text():
         body += chunk
-        if len(body) > MAX_RESPONSE_CHARACTERS:
-            body = f"{body[:MAX_RESPONSE_CHARACTERS]} …[truncated]"
+        if len(body) > limit:
             break
     if response.is_error:
-        raise ToolException(f"HTTP {response.status_code}: {body}")
+        raise ToolException(f"HTTP {response.status_code}: {_cut(body)}")
     return body
+
+
+def _cut(body: str) -> str:
+    return f"{body[:MAX_RESPONSE_CHARACTERS]} …[truncated]" if len(body) > MAX_RESPONSE_CHARACTERS else body

@@ -5,21 +5,25 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.interop.n8n.runtime.values import concat, logger
+from langchain_memtools.interop.n8n.runtime.values import NODES, concat, logger
 
 Item: TypeAlias = Mapping[str, Any]
+
+
+class MissingVariable(InvalidInput):
+    """A mistake of whoever runs the program, and not of its caller."""
 
 
 def env(name: str) -> str:
     """An environment variable that must be set."""
     if value := os.environ.get(name):
         return value
-    raise InvalidInput(f"Set the environment variable {name}.")
+    raise MissingVariable(f"Set the environment variable {name}.")
 
 
 def given(item: Item, name: str, index: int = 0) -> Any:
     """Another node's output, from `item["$nodes"][name]`, or None. Of a list of items, one."""
-    output = item.get("$nodes", {}).get(name)
+    output = item.get(NODES, {}).get(name)
     return (output or [None])[index] if isinstance(output, list) else output
 
 
@@ -39,7 +43,7 @@ def required_node(item: Item, name: str, index: int = 0) -> Any:
 
 def node_items(item: Item, name: str) -> list[dict[str, Any]]:
     """`$(name).all()`"""
-    output = item.get("$nodes", {}).get(name)
+    output = item.get(NODES, {}).get(name)
     if output is None:
         logger.warning('item["$nodes"] has no %r, so that node counts as having no items.', name)
         return []

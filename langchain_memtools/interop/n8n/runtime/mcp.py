@@ -1,6 +1,7 @@
 """n8n's MCP Client Tool, on the official SDK. Each listing or call opens its own connection."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from langchain_core.tools import BaseTool, ToolException
 
 from langchain_memtools.errors import MemtoolsError, Unavailable, needs_extra
-from langchain_memtools.interop.n8n.runtime.tools import as_tool
+from langchain_memtools.interop.n8n.runtime.tools import ReportingTool, as_tool
 from langchain_memtools.interop.n8n.runtime.values import logger, text
 
 if TYPE_CHECKING:
     from mcp import Client, Tool
 
 T = TypeVar("T")
+LONGEST_TOOL_NAME = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class McpServer:
     transport: Literal["http", "sse"] = "http"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     timeout: float = 60
+
+    def call(self, name: str, arguments: dict[str, Any], meta: Any = None) -> str:
+        """The text of a tool's result."""
+        result = self.ask(lambda client: client.call_tool(name, arguments, meta=meta))
+        blocks = [block.text if block.type == "text" else f"[{block.type}]" for block in result.content]
+        answer = "\n".join(blocks) or text(result.structured_content)
+        if result.is_error:
+            raise ToolException(answer)
+        return answer
 
     def ask(self, question: "Callable[[Client], Awaitable[T]]") -> T:
         # The SDK is async only, and the caller's thread may already be running a loop.
@@ -58,19 +69,18 @@ def _cause(error: BaseException) -> str:
     return str(error) if isinstance(error, MCPError) else type(error).__name__
 
 
-class _McpTool(BaseTool):
+class _McpTool(ReportingTool):
     server: McpServer
+    name_on_server: str
 
-    def _run(self, /, **arguments: Any) -> str:
-        try:
-            result = self.server.ask(lambda client: client.call_tool(self.name, arguments))
-        except Unavailable as error:
-            raise ToolException(str(error)) from error
-        blocks = [block.text if block.type == "text" else f"[{block.type}]" for block in result.content]
-        answer = "\n".join(blocks) or text(result.structured_content)
-        if result.is_error:
-            raise ToolException(answer)
-        return answer
+    def _use(self, arguments: dict[str, Any]) -> str:
+        return self.server.call(self.name_on_server, arguments)
+
+
+def _prefixed(prefix: str, name: str) -> str:
+    """n8n puts the node's name before a tool's, and shortens it to fit."""
+    kept = re.sub(r"[^A-Za-z0-9]", "_", prefix)[: max(LONGEST_TOOL_NAME - len(name) - 1, 0)]
+    return f"{kept}_{name}" if kept else name
 
 
 async def _list_tools(client: "Client") -> "list[Tool]":
@@ -83,7 +93,12 @@ async def _list_tools(client: "Client") -> "list[Tool]":
 
 
 def mcp_tools(
-    connect: Callable[[], McpServer], name: str, *, only: Collection[str] | None = None, without: Collection[str] = ()
+    connect: Callable[[], McpServer],
+    name: str,
+    *,
+    prefix: str = "",
+    only: Collection[str] | None = None,
+    without: Collection[str] = (),
 ) -> list[BaseTool]:
     """The server's tools. If they cannot be listed the agent still answers, and one tool called `name` says why."""
     try:
@@ -99,11 +114,11 @@ def mcp_tools(
         return [as_tool(unavailable, name, f"Says why the tools of {name} are unavailable.")]
     return [
         _McpTool(
-            name=tool.name,
+            name=_prefixed(prefix, tool.name),
+            name_on_server=tool.name,
             description=tool.description or tool.name,
             args_schema={"properties": {}, **tool.input_schema},
             server=server,
-            handle_tool_error=True,
         )
         for tool in listed
         if (only is None or tool.name in only) and tool.name not in without

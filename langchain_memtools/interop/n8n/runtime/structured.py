@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +14,12 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool, ToolException
 from referencing import Registry
 
-from langchain_memtools.interop.n8n.runtime.values import logger, to_json
+from langchain_memtools.interop.n8n.runtime.values import get, logger, to_json
 
 TOOL_NAME = "format_final_json_response"
+_FENCE = re.compile(r"^[ \t]*```(?:json)?\s*$(.*?)^[ \t]*```\s*$", re.DOTALL | re.MULTILINE)
+_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf")
+_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 
 
 class _AnswerTool(BaseTool):
@@ -34,6 +38,7 @@ class StructuredOutput(AgentMiddleware):
     """
 
     def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = schema
         self._validator = Draft7Validator(schema, registry=Registry())  # an empty registry fetches no remote $ref
         fields = schema.get("properties", {}) if schema.get("type") == "object" else {}
         # A tool's arguments are an object, and Anthropic allows only plain names at its top level.
@@ -81,12 +86,36 @@ class StructuredOutput(AgentMiddleware):
             if not reply.tool_calls:
                 logger.warning("The model's answer does not fit the output schema, so the output is its text.")
             return response
-        final = AIMessage(to_json(answer), id=reply.id, usage_metadata=reply.usage_metadata)
+        answer = _only_declared(answer, self._schema)
+        final = AIMessage(to_json({"output": answer}), id=reply.id, usage_metadata=reply.usage_metadata)
         return replace(response, result=[final], structured_response=answer)
 
 
 def _parsed(reply: str) -> Any:
-    try:
-        return json.loads(reply.strip().removeprefix("```json").strip("`"))
-    except ValueError:
-        return None
+    """The JSON that a reply is, or that it has in a code fence."""
+    fenced = _FENCE.search(reply)
+    for candidate in (reply, fenced[1] if fenced else reply.strip().removeprefix("```json").strip("`")):
+        with suppress(ValueError):
+            return json.loads(candidate)
+    return None
+
+
+def _only_declared(value: Any, schema: Any) -> Any:
+    """n8n drops the keys that an object's schema neither names nor allows."""
+    if isinstance(value, list):
+        return [_only_declared(entry, get(schema, "items")) for entry in value]
+    fields = get(schema, "properties")
+    if not isinstance(value, dict) or not fields:
+        return value
+    is_open = any(schema.get(keyword, False) is not False for keyword in _ALLOW_MORE)
+    return {key: _only_declared(entry, fields.get(key)) for key, entry in value.items() if is_open or key in fields}
+
+
+def example_schema(example: Any, all_required: bool = False) -> dict[str, Any]:
+    """The JSON Schema of data that is like the example."""
+    if isinstance(example, dict):
+        properties = {key: example_schema(value, all_required) for key, value in example.items()}
+        return {"type": "object", "properties": properties, **({"required": list(example)} if all_required else {})}
+    if isinstance(example, list):
+        return {"type": "array", "items": example_schema(example[0], all_required) if example else {}}
+    return {"type": _TYPES[type(example)]} if type(example) in _TYPES else {}

@@ -12,6 +12,9 @@ from langchain_memtools.errors import InvalidInput
 
 logger = logging.getLogger("langchain_memtools.n8n")
 
+# What an item carries beside its fields: other nodes' output, what n8n worked out for it, and uploads.
+NODES, VALUES, FILES = "$nodes", "$values", "$files"
+_LONGEST_LIST = 1000
 _PLACEHOLDER = re.compile(r"\{\{ (\w+) \}\}")
 
 
@@ -141,8 +144,12 @@ def comma_list(value: Any) -> list[str]:
 def to_json(value: Any, indent: int | None = None) -> str:
     """`JSON.stringify(value, null, indent)`"""
     written = json.dumps(value, default=lambda other: text(other) if isinstance(other, datetime) else str(other))
-    finite = json.loads(written, parse_constant=lambda _: None)  # JSON has no NaN
+    finite = json.loads(written, parse_constant=lambda _: None, object_hook=own_fields)  # JSON has no NaN
     return json.dumps(finite, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
+
+
+def own_fields(item: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in item.items() if name not in (NODES, VALUES, FILES)}
 
 
 def from_json(value: Any) -> Any:
@@ -156,3 +163,30 @@ def from_json(value: Any) -> Any:
 def present(values: Mapping[str, Any]) -> dict[str, Any]:
     """The entries that have a value."""
     return {key: value for key, value in values.items() if value is not None}
+
+
+def path_keys(path: str) -> list[str]:
+    """The keys in "a.b[0]"."""
+    return re.findall(r"[^.\[\]]+", path) or [path]
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"user.name": "Ann"}` as `{"user": {"name": "Ann"}}`, without the entries that have no value."""
+    root: dict[str, Any] = {}
+    for path, value in present(values).items():
+        root = _put(root, path_keys(path), value)
+    return root
+
+
+def _put(holder: Any, keys: list[str], value: Any) -> Any:
+    if not keys:
+        return value
+    key, *rest = keys
+    is_index = key.isdecimal() and int(key) < _LONGEST_LIST
+    if is_index and not isinstance(holder, dict):
+        entries = [*holder] if isinstance(holder, list) else []
+        entries += [None] * (int(key) + 1 - len(entries))
+        entries[int(key)] = _put(entries[int(key)], rest, value)
+        return entries
+    fields = holder if isinstance(holder, dict) else {}
+    return {**fields, key: _put(fields.get(key), rest, value)}

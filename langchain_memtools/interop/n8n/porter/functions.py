@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from langchain_memtools.interop.n8n.porter.arguments import REQUIRED, Argument
 from langchain_memtools.interop.n8n.porter.program import Program, label
 from langchain_memtools.interop.n8n.porter.source import call, listed, mapping, names_in, quoted, snake_case
-from langchain_memtools.interop.n8n.porter.workflow import Node
+from langchain_memtools.interop.n8n.porter.workflow import N8nNode
 
 Kind: TypeAlias = Literal["any", "text", "number", "boolean", "date", "list"]
 Purpose: TypeAlias = Literal["prompt", "message", "key", "tool"]
@@ -66,8 +66,8 @@ class Code:
 Part: TypeAlias = str | Code
 
 
-class Scope:
-    def __init__(self, program: Program, node: Node, purpose: Purpose = "prompt") -> None:
+class FunctionWriter:
+    def __init__(self, program: Program, node: N8nNode, purpose: Purpose = "prompt") -> None:
         self.program = program
         self.node = node
         self.purpose = purpose
@@ -165,14 +165,16 @@ class Scope:
     def sources(self, parts: Iterable[Part]) -> list[str]:
         return [self.program.string(part, self.hint) if isinstance(part, str) else part.source for part in parts]
 
-    def text(self, *given: Part) -> Code:
-        """Text made of literal pieces and expressions."""
+    def text(self, *given: Part, named: bool = False) -> Code:
+        """Text made of literal pieces and expressions. If `named`, the pieces are one constant, to be edited."""
         parts = tuple(self.flatten(given))
         written = "".join(part for part in parts if isinstance(part, str))
-        if len(parts) <= 1:
-            source = (
-                parts[0].as_text if parts and isinstance(parts[0], Code) else self.program.string(written, self.hint)
-            )
+        if len(parts) == 1 and isinstance(parts[0], Code):
+            source = parts[0].as_text
+        elif len(parts) <= 1:
+            source = self.program.string(written, self.hint, named)
+        elif named:
+            source = self._rendered(parts, written, named=True)
         elif self.purpose == "key":
             return Code(call("n8n.whole", *self.sources(parts)), parts=parts)
         elif (self.purpose == "tool" and "\n" not in written) or len(written) <= _LONGEST_CONCAT:
@@ -181,7 +183,7 @@ class Scope:
             source = self._rendered(parts, written)
         return Code(source, "text", parts=parts)
 
-    def _rendered(self, parts: tuple[Part, ...], written: str) -> str:
+    def _rendered(self, parts: tuple[Part, ...], written: str, named: bool = False) -> str:
         names: dict[str, str] = {}
         for part in parts:
             if isinstance(part, Code) and part.source not in names:
@@ -189,7 +191,7 @@ class Scope:
                 names[part.source] = self.program.local_name(_subject(part), taken)
         template = "".join(part if isinstance(part, str) else f"{{{{ {names[part.source]} }}}}" for part in parts)
         values = {name: source for source, name in names.items()}
-        return call("n8n.render", self.program.string(template, self.hint), **values)
+        return call("n8n.render", self.program.string(template, self.hint, named), **values)
 
 
 def _subject(value: Code) -> str:
