@@ -11,6 +11,7 @@ from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.search.cache import IndexCache
 from langchain_memtools.search.embedder import Embedder
 from langchain_memtools.storage.contract import Backend
+from langchain_memtools.storage.encryption.keys import Keyring
 from langchain_memtools.storage.handle import Storage
 from langchain_memtools.threads import Threads
 
@@ -39,8 +40,8 @@ class Options:
 
 
 class Runtime(Storage):
-    def __init__(self, main: Backend, conversations: Backend, options: Options) -> None:
-        super().__init__(main, conversations, options.read_only)
+    def __init__(self, main: Backend, conversations: Backend, options: Options, keys: Keyring | None) -> None:
+        super().__init__(main, conversations, options.read_only, keys)
         self.options = options
         self.threads = Threads(_THREADS, options.timeout)
         self.indexes = IndexCache(options.cache_bytes)

@@ -34,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "serve": n8n.serve,
     "setup": operations.setup,
     "reembed": operations.reembed,
+    "encrypt": operations.encrypt,
     "jobs": operations.jobs,
     "worker": operations.worker,
     "mcp": serving.mcp,

@@ -1,8 +1,9 @@
-"""setup, reembed, erase, jobs and worker."""
+"""setup, reembed, encrypt, erase, jobs and worker."""
 
 import dataclasses
 import signal
 import threading
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
 
@@ -44,6 +45,16 @@ def setup(
     output.show_result(common.json, described, f"{store.url} is ready. It searches with {model or 'keywords only'}.")
 
 
+def _adding_up(progress: Callable[[int, int | None], None]) -> Callable[[int], None]:
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        progress(done := done + count, None)
+
+    return advance
+
+
 def reembed(
     common: Common,
     model: Annotated[
@@ -56,15 +67,21 @@ def reembed(
         raise InvalidInput("Name the new model, as in `memtools reembed local`.")
     assert model is not None
     with stores.for_changing(common, embeddings=None) as store, output.progress_bar("Embedding") as progress:
-        done = 0
-
-        def advance(count: int) -> None:
-            nonlocal done
-            progress(done := done + count, None)
-
-        count = store.reembed(model, advance)
+        count = store.reembed(model, _adding_up(progress))
         store.flush()  # messages follow as jobs
     output.show_result(common.json, {"embeddings": model, "memories": count}, f"Embedded {count:,} with {model}.")
+
+
+def encrypt(common: Common) -> None:
+    """Encrypt a store in place, or finish a change of keys. If cut short, run it again."""
+    from langchain_memtools.store.internals import runtime_of
+
+    if stores.encryption_keys() is None:
+        raise InvalidInput("Set MEMTOOLS_ENCRYPTION_KEY to the key, or to several, newest first, joined by commas.")
+    with stores.for_changing(common) as store, output.progress_bar("Encrypting") as progress:
+        runtime_of(store).may_encrypt = True
+        count = store.encrypt(_adding_up(progress))
+    output.show_result(common.json, {"rewritten": count}, f"All is under the first key. Values rewritten: {count:,}.")
 
 
 def erase(

@@ -1,5 +1,6 @@
 """Opens the store that the options name. Only commands that add data may create one."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from langchain_memtools.cli.options import Common
@@ -16,14 +17,25 @@ def url_of(common: Common) -> str:
     return DEFAULT_URL if common.url is None else common.url
 
 
+def encryption_keys() -> list[str] | None:
+    """There is no option for them, as other users of a machine can see a command's arguments."""
+    keys = os.environ.get("MEMTOOLS_ENCRYPTION_KEY")
+    return keys.split(",") if keys else None
+
+
 def opened(common: Common, *, thread: bool = False, **options: Any) -> "MemoryStore":
     """With the model that was named, or else the store's own. It is created on first use."""
     from langchain_memtools.jobs.options import JobOptions
     from langchain_memtools.store import MemoryStore
+    from langchain_memtools.store.internals import runtime_of
 
     options.setdefault("embeddings", None if common.embeddings == KEYWORDS_ONLY else common.embeddings)
     jobs = JobOptions(thread=thread)
-    return MemoryStore(url_of(common), sessions_url=common.sessions_url, schema=common.schema, jobs=jobs, **options)
+    options |= {"sessions_url": common.sessions_url, "schema": common.schema, "encryption_key": encryption_keys()}
+    store = MemoryStore(url_of(common), jobs=jobs, **options)
+    # A variable that was set for one store must not lock another store's programs out of it.
+    runtime_of(store).may_encrypt = False
+    return store
 
 
 def for_reading(common: Common) -> "MemoryStore":

@@ -1,7 +1,8 @@
 """What a back end supplies: records, conversations and a job queue, each a few atomic steps.
 
 Bodies, heads and job states are opaque text here. Keys hold no NUL and no lone surrogate. The user "" is nobody:
-shared knowledge and anonymous conversations. Times are epoch seconds from the caller's clock.
+shared knowledge and anonymous conversations. Times are epoch seconds from the caller's clock. A new method or field
+also goes into `encryption/backend.py`.
 """
 
 from collections.abc import Callable, Sequence
@@ -264,6 +265,22 @@ class Sessions(Protocol):
     def users(self) -> list[str]: ...
 
 
+class Rewriter(Protocol):
+    """Changes the stored form of text, for encryption. Text that has changed since it was read is left alone."""
+
+    def spaces(self, user: str) -> list[str]:
+        """Every space in which the user may have records."""
+
+    def rewrite_records(self, user: str, changes: Sequence[tuple[Record, Record]]) -> None:
+        """Gives each first record the body and terms of the second. Its rev and the user's head stay."""
+
+    def rewrite_messages(self, user: str, session: str, changes: Sequence[tuple[MessageRow, str]]) -> None:
+        """Gives each message that body, without marking it as revised."""
+
+    def compact(self) -> None:
+        """Drops the copies of old text that the database can drop without an administrator."""
+
+
 class Connection(Protocol):
     def ready(self) -> None:
         """Checks the stored format, and runs the migrations that the store lacks."""
@@ -280,4 +297,5 @@ class Backend:
     records: Records
     sessions: Sessions
     queue: Queue
+    rewriter: Rewriter
     vectors: VectorEngine | None = None

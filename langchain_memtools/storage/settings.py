@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Records
+from langchain_memtools.storage.encryption.keys import is_encrypted, missing_key
 from langchain_memtools.storage.transaction import walk
 
 EMBEDDING = "embedding"
@@ -24,6 +25,8 @@ class SettingsCache:
         if head != seen:
             values = {}
             for record in walk(records, spaces.STORE, spaces.SETTING):
+                if is_encrypted(record.body):  # since this process opened the store
+                    raise missing_key()
                 values.setdefault(record.collection, {})[record.id] = json.loads(record.body)
             self._cached = head, values
         return values

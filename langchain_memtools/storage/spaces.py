@@ -16,6 +16,7 @@ GRAPH_VECTOR = "graph-vector"  # of one text of such an item
 REFUSED = "refused"  # the id of a message that another user sent to a thread of this one
 VIEW = "view"
 SETTING = "setting"
+KEY_IDS = "key-ids"  # of STORE: the encryption keys in use
 
 # The spaces that processes keep a copy of, and so must hear about removals from.
 INDEXED = frozenset({MEMORY, MESSAGE, FORGOTTEN, GRAPH_ITEM, GRAPH_VECTOR})
@@ -26,6 +27,7 @@ STORE = "\x01store"
 ALL = "-"
 
 UPGRADE_JOB = "upgrade"  # of STORE: rewrites what an earlier format left, after a migration
+ENCRYPT_JOB = "encrypt"  # of STORE: encrypts what it held before it was given a key
 INDEX_JOB = "index"
 REINDEX_JOB = "reindex"
 TIDY_JOB = "tidy"

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -20,7 +21,7 @@ from langchain_memtools.memories.views.building import run_view_job
 from langchain_memtools.memories.views.upkeep import scrub
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.large import build_vector_index
-from langchain_memtools.steps import Steps
+from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
 from langchain_memtools.store.upgrade import upgrade
@@ -32,11 +33,21 @@ def _tidy(runtime: Runtime, user: str, session: str) -> Steps[None]:
     yield from follow_branch(runtime, user, session)
 
 
+def encrypt(runtime: Runtime, progress: Callable[[int], None] | None = None) -> int:
+    return runtime.encrypt([*_handlers(runtime)], progress)
+
+
+def _encrypt(runtime: Runtime, user: str, key: str) -> Steps[None]:
+    encrypt(runtime)
+    return done(None)
+
+
 def _handlers(runtime: Runtime) -> dict[str, Handler]:
     has_model, can_embed = runtime.options.model is not None, runtime.embedder.usable
     can_extract = has_model or runtime.options.extractor is not None
     return {
         spaces.UPGRADE_JOB: Handler(partial(upgrade, runtime)),
+        spaces.ENCRYPT_JOB: Handler(partial(_encrypt, runtime)),
         spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
         spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
         spaces.TIDY_JOB: Handler(partial(_tidy, runtime)),

@@ -17,8 +17,9 @@ from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import open_backend, spaces
+from langchain_memtools.storage.encryption.keys import EncryptionKey, Keyring
 from langchain_memtools.storage.urls import is_read_only, kind_of, redacted
-from langchain_memtools.store.jobs import Jobs
+from langchain_memtools.store.jobs import Jobs, encrypt
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
 from langchain_memtools.threads import in_own_thread
@@ -48,6 +49,8 @@ class MemoryStore(MemoryStoreTwins):
         index_messages: Index saved messages in the background, for `recall_messages`.
         unindexed_tools: The names of tools whose results are never embedded, searched or recalled.
         extraction_instructions: Added to the extractor's prompt.
+        encryption_key: Encrypts all that is stored but ids, times and vectors, including what the store already
+            holds. It is 32 bytes as URL-safe base64, or a list of such keys, newest first.
         schema: The Postgres schema of the tables. By default, the search path decides.
         timeout: How long to wait for a thread, a connection or an answer before raising `Unavailable`.
         cache_bytes: The size of this process's search indexes.
@@ -67,6 +70,7 @@ class MemoryStore(MemoryStoreTwins):
         index_messages: bool = True,
         unindexed_tools: str | Iterable[str] = (),
         extraction_instructions: str | None = None,
+        encryption_key: EncryptionKey | None = None,
         schema: str | None = None,
         timeout: Duration = limits.DEFAULT_TIMEOUT,
         cache_bytes: int = limits.DEFAULT_CACHE_BYTES,
@@ -95,9 +99,10 @@ class MemoryStore(MemoryStoreTwins):
             timeout=seconds(timeout, "timeout"),
             jobs=jobs or JobOptions(),
         )
+        keys = None if encryption_key is None else Keyring(encryption_key)
         backends = [open_backend(one, schema=schema, read_only=read_only, timeout=options.timeout) for one in urls]
         self.url = redacted(urls[0])
-        self._runtime = Runtime(backends[0], backends[-1], options)
+        self._runtime = Runtime(backends[0], backends[-1], options, keys)
         self.views = Views(self._runtime)
         """Summary views: standing summaries of memories."""
         self.jobs = Jobs(self._runtime)
@@ -156,6 +161,20 @@ class MemoryStore(MemoryStoreTwins):
         `progress` gets the size of each batch.
         """
         return (yield from reembed(self._runtime, EmbeddingModel(embeddings), progress))
+
+    def encrypt(self, progress: Callable[[int], None] | None = None) -> int:
+        """Brings all that is stored under the first `encryption_key`, after which the store opens with that one alone.
+
+        Call it once every process has that key first. It counts the values that it rewrote, and `progress` gets the
+        size of each batch. The store stays in use meanwhile. If cut short, call it again.
+        """
+        count = encrypt(self._runtime, progress)
+        self._runtime.retire_older_keys()
+        return count
+
+    async def aencrypt(self, progress: Callable[[int], None] | None = None) -> int:
+        """As `encrypt`, on a thread of its own."""
+        return await in_own_thread(self.encrypt, progress)
 
     def close(self) -> None:
         """Stops the worker thread and closes the connections. Queued jobs stay stored for the next worker."""

@@ -248,3 +248,20 @@ def test_a_worker_stops_cleanly_when_told(filled):
         assert "Running the jobs" in worker.stderr.readline()
         worker.send_signal(signal.SIGTERM)
         assert worker.wait() == 0
+
+
+def test_commands_take_encryption_keys_from_the_environment(monkeypatch):
+    old, new = "a" * 43, "b" * 43
+    run("remember", "Prefers green tea", "--user", "ann", "--embeddings", "none")
+    assert "MEMTOOLS_ENCRYPTION_KEY" in error("encrypt", code=2)
+    monkeypatch.setenv("MEMTOOLS_ENCRYPTION_KEY", old)
+    assert "memtools encrypt" in error("remember", "Keeps bees", "--user", "ann")
+    assert data("encrypt")["rewritten"] and b"green tea" not in Path("memtools.db").read_bytes()
+    monkeypatch.setenv("MEMTOOLS_ENCRYPTION_KEY", new)
+    assert "Wrong encryption_key" in error("list", "--user", "ann")
+    monkeypatch.setenv("MEMTOOLS_ENCRYPTION_KEY", f"{new}, {old}")
+    run("encrypt")
+    monkeypatch.setenv("MEMTOOLS_ENCRYPTION_KEY", new)
+    assert "green tea" in run("recall", "tea", "--user", "ann").stdout
+    monkeypatch.delenv("MEMTOOLS_ENCRYPTION_KEY")
+    assert "MEMTOOLS_ENCRYPTION_KEY" in error("mcp", "--user", "ann")

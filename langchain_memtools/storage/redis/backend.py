@@ -5,6 +5,7 @@ from langchain_memtools.storage.redis.client import RedisClient
 from langchain_memtools.storage.redis.migrations import migrate
 from langchain_memtools.storage.redis.queue import RedisQueue
 from langchain_memtools.storage.redis.records import RedisRecords
+from langchain_memtools.storage.redis.rewriter import RedisRewriter
 from langchain_memtools.storage.redis.sessions import RedisSessions
 
 
@@ -26,4 +27,5 @@ class RedisConnection:
 def open_redis(url: str, read_only: bool, timeout: float) -> Backend:
     client = RedisClient(url, timeout)
     connection = RedisConnection(client, read_only)
-    return Backend(connection, RedisRecords(client, timeout), RedisSessions(client), RedisQueue(client))
+    records, sessions = RedisRecords(client, timeout), RedisSessions(client)
+    return Backend(connection, records, sessions, RedisQueue(client), RedisRewriter(client))

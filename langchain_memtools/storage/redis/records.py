@@ -88,30 +88,34 @@ end
 """)
 
 
-def _name(record: Record) -> str:
+def name_of(record: Record) -> str:
     return f"{record.space}\0{record.collection}\0{record.id}"
 
 
-def _arguments(record: Record) -> tuple[Any, ...]:
+def packed(record: Record) -> bytes:
+    """The stored form without its rev, which a script puts in front."""
     expiry = record.expires_at
-    # Without the rev, which the script puts in front.
     header = _HEADER.pack(0, math.nan if expiry is None else expiry, len(record.terms))[8:]
+    return header + record.terms + record.body.encode()
+
+
+def _arguments(record: Record) -> tuple[Any, ...]:
     vector = b"" if record.vector is None else to_bytes(record.space, record.vector)
-    return _name(record), header + record.terms + record.body.encode(), record.rev, expiry or "", vector
+    return name_of(record), packed(record), record.rev, record.expires_at or "", vector
 
 
-def _record(name: bytes, packed: bytes, vector: bytes) -> Record:
+def _record(name: bytes, stored: bytes, vector: bytes) -> Record:
     space, collection, id = name.decode().split("\0")
-    rev, expiry, size = _HEADER.unpack_from(packed)
+    rev, expiry, size = _HEADER.unpack_from(stored)
     body_at = _HEADER.size + size
     return Record(
         space,
         collection,
         id,
         rev,
-        packed[body_at:].decode(),
+        stored[body_at:].decode(),
         None if math.isnan(expiry) else expiry,
-        packed[_HEADER.size : body_at],
+        stored[_HEADER.size : body_at],
         from_bytes(space, vector) if vector else None,
     )
 
@@ -166,7 +170,7 @@ class RedisRecords(Additions):
 
     def _commit(self, user: str, head: str | None, commit: Commit, how: str = "change") -> bool:
         how = "delete" if deletes_for_good(commit) else how
-        deletes = [_name(record) for record in commit.deletes]
+        deletes = [name_of(record) for record in commit.deletes]
         inserts = [argument for record in commit.inserts for argument in _arguments(record)]
         jobs = packed_jobs(user, commit.jobs)
         heads = (head or "", commit.head or "")

@@ -199,6 +199,21 @@ return 1
 """
 )
 
+# ARGV goes on in threes: a seq, the body expected there, and the body to put in its place.
+REWRITE = Script(
+    _WRITING
+    + """
+for i = 2, #ARGV, 3 do
+  local message = at(ARGV[i])
+  if message and parse(message).body == ARGV[i + 1] then
+    -- Added before the old one goes: a set that became empty would lose its expiry.
+    redis.call('ZADD', messages, ARGV[i], string.sub(message, 1, #message - #ARGV[i + 1]) .. ARGV[i + 2])
+    redis.call('ZREM', messages, message)
+  end
+end
+"""
+)
+
 READ = Script(
     _PRELUDE
     + """

@@ -68,7 +68,7 @@ class RedisSessions:
     def __init__(self, client: RedisClient) -> None:
         self._client = client
 
-    def _script(self, script: Script, user: str, session: str, *args: Any) -> Any:
+    def script(self, script: Script, user: str, session: str, *args: Any) -> Any:
         return self._client.script(script, [_set_of(user)], (_name(session), *args))
 
     def append(self, user: str, session: str, batch: Append) -> Appended | None:
@@ -81,7 +81,7 @@ class RedisSessions:
             "new_epoch": secrets.token_hex(8),
             "drafts": [(draft.key, _text(draft.id_hash), draft.body) for draft in batch.drafts],
         }
-        answer = self._script(scripts.APPEND, user, session, to_json(details), packed_jobs(user, batch.jobs))
+        answer = self.script(scripts.APPEND, user, session, to_json(details), packed_jobs(user, batch.jobs))
         return Appended(_session(answer[0]), answer[1]) if answer else None
 
     def revise(self, user: str, session: str, seen: SessionRow | None, revision: Revision) -> bool:
@@ -95,16 +95,16 @@ class RedisSessions:
             "updates": [[*map(_text, (m.seq, m.revised, m.aside, m.branch, m.id_hash))] for m in revision.updates],
             "inserts": [*map(_stored, revision.inserts)],
         }
-        return bool(self._script(scripts.REVISE, user, session, to_json(change), packed_jobs(user, revision.jobs)))
+        return bool(self.script(scripts.REVISE, user, session, to_json(change), packed_jobs(user, revision.jobs)))
 
     def read(
         self, user: str, session: str, last: int | None, span: int, every_branch: bool = False
     ) -> tuple[SessionRow | None, list[MessageRow]]:
-        *messages, state = self._script(scripts.READ, user, session, _text(last), span, int(every_branch))
+        *messages, state = self.script(scripts.READ, user, session, _text(last), span, int(every_branch))
         return (_session(state), [_message(message) for message in messages]) if state else (None, [])
 
     def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
-        return sorted(map(_message, self._script(scripts.FIND, user, session, field, lowest, highest)))
+        return sorted(map(_message, self.script(scripts.FIND, user, session, field, lowest, highest)))
 
     def _pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[tuple[str, bytes, bytes]]:
         found = []
@@ -129,11 +129,11 @@ class RedisSessions:
         return self._field(user, session, "", name)
 
     def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
-        return bool(self._script(scripts.SWAP_NOTE, user, session, name, seen.epoch, seen.edits, old or "", new))
+        return bool(self.script(scripts.SWAP_NOTE, user, session, name, seen.epoch, seen.edits, old or "", new))
 
     def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
         only_if_expired = () if expired_by is None else (expired_by,)
-        self._script(scripts.DELETE, user, session, packed_jobs(user, jobs), *only_if_expired)
+        self.script(scripts.DELETE, user, session, packed_jobs(user, jobs), *only_if_expired)
 
     def all(self, user: str) -> dict[str, SessionRow]:
         names = self._client.run(lambda redis: redis.smembers(_set_of(user)))
@@ -141,7 +141,7 @@ class RedisSessions:
         return {session: _session(state) if state else _GONE for session, state, _ in found}
 
     def recent(self, user: str, before: tuple[float, str], limit: int, now: float) -> list[Overview]:
-        found = self._script(scripts.RECENT, user, before[1], before[0], limit, now)
+        found = self.script(scripts.RECENT, user, before[1], before[0], limit, now)
         return [
             Overview(
                 unquote(name.decode()), _session(state), details.decode() or None, _message(last).body if last else None

@@ -8,6 +8,7 @@ from langchain_memtools.storage.sql.postgres_database import PostgresDatabase
 from langchain_memtools.storage.sql.postgres_records import PostgresRecords
 from langchain_memtools.storage.sql.postgres_sessions import PostgresSessions
 from langchain_memtools.storage.sql.queue import SqlQueue
+from langchain_memtools.storage.sql.rewriter import SqlRewriter
 
 # A plan made while a table was small would go on reading all of it, until the next automatic ANALYZE.
 # The statements are written to have one good plan, so planning them again for each call's values only costs time.
@@ -37,4 +38,4 @@ def open_postgres(url: str, schema: str | None, read_only: bool, timeout: float)
     vectors = PgVector(db, dialect)
     records = PostgresRecords(db, dialect, vectors, queue)
     tables = PostgresTables(db, dialect, read_only)
-    return Backend(tables, records, PostgresSessions(db, dialect, queue), queue, vectors)
+    return Backend(tables, records, PostgresSessions(db, dialect, queue), queue, SqlRewriter(db, dialect), vectors)

@@ -18,6 +18,7 @@ from langchain_memtools.storage.sql.dialect import sqlite_dialect
 from langchain_memtools.storage.sql.migrations import migrate, next_migration
 from langchain_memtools.storage.sql.queue import SqlQueue
 from langchain_memtools.storage.sql.records import SqlRecords
+from langchain_memtools.storage.sql.rewriter import SqlRewriter
 from langchain_memtools.storage.sql.sqlite_sessions import SqliteSessions
 from langchain_memtools.storage.urls import is_read_only
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
@@ -220,4 +221,5 @@ def open_sqlite(url: str, read_only: bool, timeout: float) -> Backend:
         )
     db = SqliteDatabase(_path_of(url), read_only or is_read_only(url), timeout)
     queue = SqlQueue(db, _DIALECT)
-    return Backend(db, SqlRecords(db, _DIALECT, BlobColumn(), queue), SqliteSessions(db, _DIALECT, queue), queue)
+    records, sessions = SqlRecords(db, _DIALECT, BlobColumn(), queue), SqliteSessions(db, _DIALECT, queue)
+    return Backend(db, records, sessions, queue, SqlRewriter(db, _DIALECT))
