@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_memtools.checks import key_of
 from langchain_memtools.conversations.conversation import Context
 from langchain_memtools.conversations.group import attributed
+from langchain_memtools.conversations.repair import note
 from langchain_memtools.conversations.strategies import Strategy
 from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.tool_text import ToolText
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("langchain_memtools")
 
+_NEXT_AGENT = "That reply was another assistant's. Now take your own turn on the user's last message."
 _RECENT_MESSAGES = 8  # that recall is shown, to tell what a follow-up is about
 
 
@@ -99,6 +101,8 @@ class ActiveTurn:
         """What the model is sent, once the turn is prepared."""
         if self.state["group"] and (user := self.state["user"]):
             live = [attributed(message, user) for message in live]
+        if live and live[-1].type == "ai" and live[-1].id in self.state["stored"]:
+            live = [*live, note(_NEXT_AGENT)]  # several providers refuse a request that ends on a reply
         return request_messages(self._earlier or Context([]), self.recalled.text, live, self._options.strategy, model)
 
     def speaking(self, given: Identity) -> AbstractContextManager[None]:

@@ -76,6 +76,8 @@ async def test_two_agents_in_sequence(converse):
     joined = [text for said in "abb" for text in (said, "", "seen", f"one {said}", "seen", f"two {said}")]
     assert texts(models["two"].requests[-1]) == joined[:-1]
 
+    assert {request[-1].type for request in models["two"].requests} == {"human", "tool"}
+
 
 async def test_two_agents_side_by_side(converse):
     models = {"one": worker("one"), "two": worker("two")}
