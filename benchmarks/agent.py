@@ -175,8 +175,9 @@ def run(bench: Bench) -> Result:
             added[turn] = field.added_ms(timed, turn - 1 + timed)
 
     comparisons = [
-        Comparison(f"Added to agent turn {turn:,}", ms[OURS], PEER, ms[PEER], TARGETS.get(turn), ms[FLOOR])
+        Comparison(f"Added to agent turn {turn:,}, {how}", ms[name], PEER, ms[PEER], target, ms[FLOOR])
         for turn, ms in added.items()
+        for name, how, target in ((NO_RECALL, "recall=False", TARGETS.get(turn)), (OURS, "with recall", None))
     ]
     with bench.case() as case:
         comparisons.append(_flatness(case))

@@ -25,8 +25,22 @@ class LookupEmbeddings(Embeddings):
     """Returns ready-made lists, as a provider's client does. A text it was not taught gets one of the spare vectors."""
 
     def __init__(self, spare: Matrix) -> None:
+        self._spare_matrix = spare
         self._spare: list[list[float]] = spare.tolist()
         self._known: dict[str, list[float]] = {}
+        self.batches = 0
+        """Calls of `embed_documents`."""
+
+    def matrix(self, texts: Sequence[str]) -> Matrix:
+        """The vectors of many texts, without making a list of each."""
+        vectors = self._spare_matrix[[self._spare_for(text) for text in texts]]
+        for row, text in enumerate(texts):
+            if text in self._known:
+                vectors[row] = self._known[text]
+        return vectors
+
+    def _spare_for(self, text: str) -> int:
+        return zlib.crc32(text.encode()) % len(self._spare)
 
     def teach(self, texts: Sequence[str], vectors: Matrix) -> None:
         self._known.update(zip(texts, vectors.tolist(), strict=True))
@@ -35,9 +49,10 @@ class LookupEmbeddings(Embeddings):
         self._known.clear()
 
     def embed_query(self, text: str) -> list[float]:
-        return self._known.get(text) or self._spare[zlib.crc32(text.encode()) % len(self._spare)]
+        return self._known.get(text) or self._spare[self._spare_for(text)]
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        self.batches += 1
         return [self.embed_query(text) for text in texts]
 
     async def aembed_query(self, text: str) -> list[float]:

@@ -49,7 +49,7 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
     times: dict[str, dict[str, Samples]] = {stage: defaultdict(Samples) for stage in STAGES}
 
     def measure(stage: str, contestants: dict[str, Search], queries: Sequence[Query]) -> None:
-        for name, samples in race(contestants, queries, block=len(people)).items():
+        for name, samples in race(contestants, queries, block=1).items():
             _check(name, queries, samples.results)
             times[stage][name].ms += samples.ms
 

@@ -22,8 +22,9 @@ class Script:
         self._world = world
         self._turns: dict[str, tuple[str, str]] = {}
 
-    def question(self) -> str:
-        question, result, answer = (self._world.texts(1, words)[0] for words in (20, 100, 40))
+    def question(self, given: str | None = None) -> str:
+        made, result, answer = (self._world.texts(1, words)[0] for words in (20, 100, 40))
+        question = given or made
         self._turns[question] = result, answer
         return question
 
