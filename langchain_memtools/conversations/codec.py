@@ -42,6 +42,11 @@ _EMPTY_BY_DEFAULT = {
     "tool_calls": list,
     "invalid_tool_calls": list,
 }
+# pydantic would fill these in too, but is slow over a default that it must make or copy.
+_EMPTY_FIELDS = {
+    type_name: [(name, make) for name, make in _EMPTY_BY_DEFAULT.items() if name in kind.model_fields]
+    for type_name, kind in _CLASSES.items()
+}
 _USER_PREFIX = '{"type":"human"'
 _EXTRACT_SUFFIX = ',"$extract":1}'
 
@@ -150,9 +155,10 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
 def decode(body: str) -> BaseMessage:
     """Not validated again, which could change or refuse a message that a program altered after making it."""
     fields = _fields(body)
-    kind = _CLASSES[fields["type"]]
-    empty = {name: make() for name, make in _EMPTY_BY_DEFAULT.items() if name in kind.model_fields}
-    return kind.model_construct(**(empty | fields))
+    for name, make in _EMPTY_FIELDS[fields["type"]]:
+        if name not in fields:
+            fields[name] = make()
+    return _CLASSES[fields["type"]].model_construct(**fields)
 
 
 def validated(body: str) -> str:

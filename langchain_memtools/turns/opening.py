@@ -102,7 +102,7 @@ def catch_up(
         if redone.type == "human" and (messages[-1].type != "human" or messages[-1] is redone):
             start, obsolete, messages = place, list(messages[place + 1 :]), messages[: place + 1]
     said = said_in(messages[unseen:])
-    if redone or (len(said) < 2 and not turn.get("shared") and not _may_be_stored(said)):
+    if redone or (len(said) < 2 and not turn.get("shared") and not _may_be_stored(transcript, said)):
         found = Alignment(said)
     elif isinstance(transcript, HistoryTranscript):
         found = yield from transcript.aligned(said)
@@ -125,8 +125,12 @@ def catch_up(
     return obsolete
 
 
-def _may_be_stored(said: Sequence[BaseMessage]) -> bool:
-    return any(map(has_chosen_id, said))
+def _may_be_stored(transcript: StoredTranscript | HistoryTranscript, said: Sequence[BaseMessage]) -> bool:
+    """LangGraph gives an id to every input, so the usual turn is told from a repeat or an edit by one look-up."""
+    ids = [str(message.id) for message in said if has_chosen_id(message)]
+    if isinstance(transcript, HistoryTranscript):
+        return bool(ids)
+    return any(map(transcript.writer.conversation().rows_with_id, ids))
 
 
 def _settle(turn: TurnState, messages: Sequence[BaseMessage], start: int, found: Alignment) -> int:

@@ -106,7 +106,7 @@ class CachingWindow(Strategy):
 
     def fit_live(self, messages: list[BaseMessage], beside: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         """When the context is nearly full, the oldest results are cut until half of the turn's room is free."""
-        if not any(message.type == "tool" for message in messages):
+        if not any(message.type == "tool" for message in messages) or count_tokens(messages) <= self._context // 4:
             return messages
         # A quarter is left for the system prompt, the tools, the reply, and the error of our estimate.
         room = max(self._context * 3 // 4 - count_tokens(beside), self._context // 4)
