@@ -13,7 +13,7 @@ from benchmarks.recall import check_fused
 from benchmarks.report import Comparison, Result, Table
 from benchmarks.timing import WrongResult, race
 
-NEED_THE_BENCH_GROUP = {"agent", "stores"}
+NEED_THE_BENCH_GROUP = {"agent", "stores", "network", "network_others", "network_largest"}
 NEVER_TINY = {"one_collection"}  # an HNSW index is built only past 30,000 memories
 
 
