@@ -47,6 +47,8 @@ from .store import SessionInfo as SessionInfo
 from .store import Tenant as Tenant
 from .store.jobs import Job as Job
 from .store.jobs import Jobs as Jobs
+from .store.preview import Preview as Preview
+from .store.preview import SentTurn as SentTurn
 from .store.session import Usage as Usage
 from .tools import ForgetSimilarTool as ForgetSimilarTool
 from .tools import ForgetTool as ForgetTool

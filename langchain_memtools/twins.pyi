@@ -21,6 +21,7 @@ from langchain_memtools.search.similarity import Metric
 from langchain_memtools.store.events import Event, SessionInfo
 from langchain_memtools.store.jobs import Job, JobStatus
 from langchain_memtools.store.memories import Metadata, Topics
+from langchain_memtools.store.preview import Preview
 from langchain_memtools.store.session import Usage
 from langchain_memtools.turns.notes import RecallContext
 from langchain_memtools.turns.past_messages import MessageHit
@@ -473,6 +474,15 @@ class SessionTwins:
     async def aevents(self, limit: int | None = None, before: str | Event | None = None) -> list[Event]:
         """The transcript, with each message's id, author and time."""
 
+    async def aaround(self, message_id: str, before: int = 2, after: int = 2) -> tuple[list[Event], Event, list[Event]]:
+        """Up to that many messages before one, the message itself, and those after it. It may be on any branch."""
+
+    async def aforks(self) -> dict[str | None, list[Event]]:
+        """The first message of each branch that is set aside, by the id of the message before it, or None.
+
+        Their ids are made from their places, since a client may have sent a message again under the same id.
+        """
+
     def rewind(self, message_id: str) -> None:
         """Goes on from just before a user's message. That message and what followed are kept as another branch."""
 
@@ -505,6 +515,18 @@ class SessionTwins:
 
     async def ausage(self, *strategies: Strategy) -> list[Usage]:
         """How much each strategy would send now, by estimated tokens. By default: everything, a window, selective."""
+
+    def preview(self, strategy: Strategy | None = None, limit: int | None = None) -> Preview:
+        """Which turns a strategy would send, and their tokens. The default is that of an agent, `CachingWindow()`.
+
+        With `limit`, at most that many turns are read, so that the cost is bounded whatever the strategy.
+        """
+
+    async def apreview(self, strategy: Strategy | None = None, limit: int | None = None) -> Preview:
+        """Which turns a strategy would send, and their tokens. The default is that of an agent, `CachingWindow()`.
+
+        With `limit`, at most that many turns are read, so that the cost is bounded whatever the strategy.
+        """
 
     async def asummary(self) -> str | None:
         """The stored summary of older turns."""

@@ -67,6 +67,21 @@ class Tree:
             yield row
             yield from self._conversation.rows(_SPAN, before=row)
 
+    def following(self, row: MessageRow, count: int) -> list[MessageRow]:
+        """The next `count` messages of its branch, in order."""
+        if row.aside is not None:
+            return [one for one in self.branches[row.branch] if position(one) > position(row)][:count]
+        conversation, span = self._conversation, 2 * count
+        later: list[MessageRow] = []
+        while len(later) < count:  # seqs have gaps, so the stretch that is read doubles until it holds enough
+            end = row.seq + span
+            rows = conversation.rows(span + _SPAN, before=row._replace(turn=end, seq=end))
+            later = [*itertools.takewhile(lambda one: position(one) > position(row), rows)][::-1]
+            if conversation.state is None or end > conversation.state.last_seq:
+                break
+            span *= 2
+        return later[:count]
+
     def alternatives(self, row: MessageRow) -> list[MessageRow]:
         """The user messages that follow the same message as this one, itself among them, oldest first."""
         parent = self._parent(row)

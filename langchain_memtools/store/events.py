@@ -10,7 +10,7 @@ from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.stored import public_id
-from langchain_memtools.storage.contract import SAID, MessageRow, Overview
+from langchain_memtools.storage.contract import FAILED, SAID, MessageRow, Overview
 from langchain_memtools.storage.scope_keys import user_id_of
 
 
@@ -59,8 +59,11 @@ class Event:
     It is not sent to a model, recalled, summarised or extracted from."""
     current: bool = True
     """False for a message on a branch that has been set aside."""
+    failed: bool = False
+    """It is unanswered because its turn raised an error."""
 
     @classmethod
     def of(cls, row: MessageRow) -> "Event":
         message, author = decode(row.body), from_key(row.author) if row.author else None
-        return cls(public_id(row, message), message, author, to_datetime(row.at), row.status != SAID, row.aside is None)
+        marks = row.status != SAID, row.aside is None, row.status == FAILED
+        return cls(public_id(row, message), message, author, to_datetime(row.at), *marks)

@@ -30,6 +30,7 @@ from langchain_memtools.conversations.strategies import (
     Strategy,
     Window,
     checked_strategy,
+    default_strategy,
     maintained,
     selected,
 )
@@ -43,6 +44,7 @@ from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import MessageRow, Overview
 from langchain_memtools.storage.scope_keys import tenant_id_of, user_id_of
 from langchain_memtools.store.events import Event, SessionInfo
+from langchain_memtools.store.preview import Preview, preview
 from langchain_memtools.turns.upkeep import change, follow_change
 from langchain_memtools.twins import SessionTwins, twinned
 
@@ -137,6 +139,29 @@ class Session(SessionTwins):
         return [Event.of(row) for row in self._page(limit, before)]
 
     @twinned
+    def around(self, message_id: str, before: int = 2, after: int = 2) -> tuple[list[Event], Event, list[Event]]:
+        """Up to that many messages before one, the message itself, and those after it. It may be on any branch."""
+        before, after = checked_count(before, "before", least=0), checked_count(after, "after", least=0)
+        tree, row = Tree(self._conversation()), self._row(message_id)
+        earlier = [*itertools.islice(tree.path(row.seq), 1, before + 1)][::-1]
+        return [*map(Event.of, earlier)], Event.of(row), [*map(Event.of, tree.following(row, after))]
+
+    @twinned
+    def forks(self) -> dict[str | None, list[Event]]:
+        """The first message of each branch that is set aside, by the id of the message before it, or None.
+
+        Their ids are made from their places, since a client may have sent a message again under the same id.
+        """
+        conversation = self._conversation()
+        firsts = [rows[0] for rows in Tree(conversation).branches.values()]
+        parents = conversation.rows_at({row.aside for row in firsts if row.aside}) if firsts else []
+        ids = {row.seq: Event.of(row).id for row in parents}
+        forks: dict[str | None, list[Event]] = {}
+        for row in firsts:
+            forks.setdefault(ids.get(row.aside or 0), []).append(dataclasses.replace(Event.of(row), id=place_id(row)))
+        return forks
+
+    @twinned
     def _rewind(self, message_id: str) -> Steps[None]:
         """Goes on from just before a user's message. That message and what followed are kept as another branch."""
         row = self._row(message_id)
@@ -197,6 +222,15 @@ class Session(SessionTwins):
             messages = yield from self._context(strategy)
             usages.append(Usage(strategy, len(messages), count_tokens(messages)))
         return usages
+
+    @twinned
+    def _preview(self, strategy: Strategy | None = None, limit: int | None = None) -> Steps[Preview]:
+        """Which turns a strategy would send, and their tokens. The default is that of an agent, `CachingWindow()`.
+
+        With `limit`, at most that many turns are read, so that the cost is bounded whatever the strategy.
+        """
+        chosen = default_strategy() if strategy is None else checked_strategy(strategy)
+        return preview(*self._writer[:3], chosen, None if limit is None else checked_count(limit, "limit"))
 
     @twinned
     def summary(self) -> str | None:
