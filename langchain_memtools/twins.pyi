@@ -107,10 +107,12 @@ class ViewsTwins:
         """Every view that is defined."""
 
 class JobsTwins:
-    async def aretry(self, user_id: Id | None = None) -> int:
+    async def aretry(self, user_id: Id | None = None, *, tenant_id: Id | None = None) -> int:
         """Queues failed jobs again, and counts them."""
 
-    async def alist(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:
+    async def alist(
+        self, status: JobStatus | None = None, user_id: Id | None = None, *, tenant_id: Id | None = None
+    ) -> list[Job]:
         """The jobs that are not done. Timers for expiry are left out until they are due or have failed."""
 
 class MemoriesTwins:
@@ -344,7 +346,10 @@ class MemoriesTwins:
 
 class MemoryStoreTwins:
     async def ausers(self) -> list[str]:
-        """Everyone who has a memory or a conversation."""
+        """Everyone who has a memory or a conversation, and is in no tenant."""
+
+    async def atenants(self) -> list[str]:
+        """Every tenant that holds something."""
 
     def setup(self) -> None:
         """Creates the tables and checks the embedding model now, rather than on first use."""

@@ -22,6 +22,7 @@ from langchain_memtools.search.terms import distinct_terms, terms
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.scope_keys import is_user
 from langchain_memtools.storage.transaction import Transaction, read_head
 
 logger = logging.getLogger("langchain_memtools")
@@ -144,13 +145,13 @@ def _delete_entries(transaction: Transaction, session: str, seqs: Sequence[int],
 
 
 def drop_entries(runtime: Runtime, user: str, session: str, seqs: Sequence[int]) -> None:
-    if user:
+    if is_user(user):
         runtime.transact(user, lambda transaction: _delete_entries(transaction, session, seqs))
 
 
 def drop_stale_entries(runtime: Runtime, user: str, session: str) -> None:
     """Deletes the entries of messages that are gone, and all trace of a conversation that is."""
-    head = read_head(runtime.records, user) if user else None
+    head = read_head(runtime.records, user) if is_user(user) else None
     if head is None:
         return
     conversation = StoredConversation(runtime, user, session)

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Literal, get_args
 
-from langchain_memtools.checks import Id, from_key, key_of, to_datetime
+from langchain_memtools.checks import Id, from_key, to_datetime
 from langchain_memtools.conversations.indexing import index_session, reindex_all, tidy_session
 from langchain_memtools.conversations.writing import expire_session
 from langchain_memtools.errors import InvalidInput
@@ -24,6 +24,12 @@ from langchain_memtools.search.large import build_vector_index
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
+from langchain_memtools.storage.scope_keys import (
+    scope_key,
+    shared_key,
+    tenant_id_of,
+    user_id_of,
+)
 from langchain_memtools.store.upgrade import upgrade
 from langchain_memtools.twins import JobsTwins, twinned
 
@@ -73,6 +79,7 @@ class Job:
     attempts: int
     error: str | None
     due_at: datetime | None
+    tenant_id: str | None = None
 
 
 def _public(row: JobRow) -> Job:
@@ -80,12 +87,13 @@ def _public(row: JobRow) -> Job:
     status: JobStatus = "failed" if row.due_at >= NEVER else "retrying" if state.error else "queued"
     return Job(
         row.kind,
-        None if row.user in ("", spaces.STORE) else from_key(row.user),
+        user_id_of(row.user),
         from_key(row.key),
         "running" if state.leased_until > time.time() else status,
         state.attempts,
         state.error,
         None if status == "failed" else to_datetime(row.due_at),
+        tenant_id_of(row.user),
     )
 
 
@@ -104,17 +112,22 @@ class Jobs(JobsTwins):
             for row in queue.due([*self._handlers], NEVER, EVERY_JOB, user)
         ]
 
-    def _discard_all(self, user: str) -> int:
-        rows = self._rows(user)
+    def _rows_of(self, user_id: Id | None, tenant_id: Id | None) -> list[tuple[Queue, JobRow]]:
+        key = scope_key(tenant_id, user_id)
+        rows = self._rows(None if user_id is None else key)
+        return [(queue, row) for queue, row in rows if tenant_id is None or shared_key(row.user) == shared_key(key)]
+
+    def _discard_all(self, user: str, spared: Container[str] = ()) -> int:
+        rows = [(queue, row) for queue, row in self._rows(user) if row.kind not in spared]
         for queue, row in rows:
             discard(queue, row)
         return len(rows)
 
     @twinned
-    def retry(self, user_id: Id | None = None) -> int:
+    def retry(self, user_id: Id | None = None, *, tenant_id: Id | None = None) -> int:
         """Queues failed jobs again, and counts them."""
         self._runtime.check_writable()
-        rows = self._rows(None if user_id is None else key_of(user_id, "user_id"))
+        rows = self._rows_of(user_id, tenant_id)
         return sum(bool(change(queue, row, time.time(), JobState())) for queue, row in rows if row.due_at >= NEVER)
 
     def work(self, stop: threading.Event | None = None) -> None:
@@ -127,11 +140,13 @@ class Jobs(JobsTwins):
             stop.wait(self._runtime.options.jobs.poll)
 
     @twinned
-    def list(self, status: JobStatus | None = None, user_id: Id | None = None) -> list[Job]:
+    def list(
+        self, status: JobStatus | None = None, user_id: Id | None = None, *, tenant_id: Id | None = None
+    ) -> list[Job]:
         """The jobs that are not done. Timers for expiry are left out until they are due or have failed."""
         if status not in (None, *get_args(JobStatus)):
             raise InvalidInput(f"status must be one of {', '.join(get_args(JobStatus))}, not {status!r:.60}.")
-        rows = [row for _, row in self._rows(None if user_id is None else key_of(user_id, "user_id"))]
+        rows = [row for _, row in self._rows_of(user_id, tenant_id)]
         shown = [
             row
             for row in rows

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Self
 
 from langchain_memtools import limits
-from langchain_memtools.checks import Duration, Id, checked_count, from_key, key_of, seconds
+from langchain_memtools.checks import Duration, Id, checked_count, key_of, seconds
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.memories.extraction.extractor import Extractor
@@ -16,12 +16,19 @@ from langchain_memtools.runtime import Options, Runtime
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import EmbeddingModel
 from langchain_memtools.steps import Steps
-from langchain_memtools.storage import open_backend, spaces
+from langchain_memtools.storage import open_backend
 from langchain_memtools.storage.encryption.keys import EncryptionKey, Keyring
+from langchain_memtools.storage.scope_keys import (
+    checked_tenant,
+    stored_scopes,
+    tenant_id_of,
+    user_id_of,
+)
 from langchain_memtools.storage.urls import is_read_only, kind_of, redacted
 from langchain_memtools.store.jobs import Jobs, encrypt
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
+from langchain_memtools.store.tenant import Tenant
 from langchain_memtools.threads import in_own_thread
 from langchain_memtools.twins import MemoryStoreTwins, twinned
 
@@ -128,9 +135,17 @@ class MemoryStore(MemoryStoreTwins):
 
     @twinned
     def users(self) -> list[str]:
-        """Everyone who has a memory or a conversation."""
-        keys = {*self._runtime.records.users(), *self._runtime.sessions.users()} - {"", spaces.STORE}
-        return sorted(map(from_key, keys))
+        """Everyone who has a memory or a conversation, and is in no tenant."""
+        return sorted(filter(None, map(user_id_of, stored_scopes(self._runtime, ""))))
+
+    def tenant(self, tenant_id: Id) -> Tenant:
+        """A part of the store with users, shared knowledge and conversations of its own."""
+        return Tenant(self._runtime, self.jobs, checked_tenant(tenant_id))
+
+    @twinned
+    def tenants(self) -> list[str]:
+        """Every tenant that holds something."""
+        return sorted(set(filter(None, map(tenant_id_of, stored_scopes(self._runtime)))))
 
     @twinned
     def _setup(self) -> Steps[None]:

@@ -160,9 +160,10 @@ def erase(
         counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows(every_branch=True))
         runtime.sessions.delete(user, session, ())
     _unlink(runtime, user)
-    counts["jobs"] = jobs._discard_all(user)
+    spared = () if conversations else (spaces.EXPIRE_SESSION_JOB,)
+    counts["jobs"] = jobs._discard_all(user, spared)
     runtime.records.erase(user)
-    jobs._discard_all(user)  # any that a job in flight queued meanwhile
+    jobs._discard_all(user, spared)  # any that a job in flight queued meanwhile
     if is_user(user):
         scrub_across_users(runtime, user)
     runtime.indexes.clear(user)
