@@ -4,6 +4,7 @@ Each name here has a test, in tests/test_upstream.py or integration_tests/tools/
 pyproject.toml bounds the versions that they hold for.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -47,6 +48,11 @@ def root_step(config: Config) -> str | None:
     """An id that is the same for all that one step of the outermost graph starts."""
     step: str | None = (_configured(config, "checkpoint_map") or {}).get("")
     return step
+
+
+def in_langgraph_dev() -> bool:
+    """LangGraph Server gives each graph its own store, and `langgraph dev` refuses one that comes with another."""
+    return os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
 
 
 def raised_at(saved: "CheckpointTuple") -> bool:

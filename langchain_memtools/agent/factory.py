@@ -76,7 +76,7 @@ def create_memory_agent(
     save_tool_calls: bool = True,
     tool_format: Literal["messages", "text"] | ToolText = "messages",
     group: bool = False,
-    history: "Callable[[str], BaseChatMessageHistory] | None" = None,
+    history: "Callable[..., BaseChatMessageHistory] | None" = None,
     middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
     graph_store: BaseStore | None = None,
     **options: Unpack[AgentOptions],
@@ -86,7 +86,7 @@ def create_memory_agent(
     After `max_iterations` model calls in a turn it gets one more, without tools. The result's `stop_reason` is
     "done" or "max_iterations". With neither `store` nor `history`, it uses the file memtools.db. `system_prompt`
     replaces the default, and "" sends none. In a group, the memory tools are added only if `recall` is turned on.
-    Tools get `graph_store` as `runtime.store`; the default is `GraphStore(store)`.
+    Tools get `graph_store` as `runtime.store`; the default is `GraphStore(store)`, or LangGraph Server's own.
     The other arguments are those of `MemoryMiddleware` and of `create_agent`.
     """
     store = MemoryStore() if store is None and history is None else store
@@ -114,7 +114,7 @@ def create_memory_agent(
         if system_prompt is None
         else system_prompt or None,
         middleware=[memory, *middleware],
-        store=graph_store or (GraphStore(store) if store else None),
+        store=graph_store or (GraphStore(store) if store and not upstream.in_langgraph_dev() else None),
         **options,
     )
     return upstream.recompiled_as(MemoryAgent, agent)

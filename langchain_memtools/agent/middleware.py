@@ -59,7 +59,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         tool_format: With "text" or a `ToolText`, calls in earlier turns are sent as text. Storage stays native.
         group: Several users share the conversation `store.session(id)`.
         view: A summary view, whose result for the user is sent with what is recalled.
-        history: A function from a session id to a `BaseChatMessageHistory`, which then holds the conversation.
+        history: A function of `(user_id, session_id)`, or of the session id alone, that gives the
+            `BaseChatMessageHistory` which holds the conversation.
         max_iterations: After this many model calls in a turn, one more is made, without tools.
     """
 
@@ -78,13 +79,13 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         group: bool = False,
         *,
         view: str | None = None,
-        history: "Callable[[str], BaseChatMessageHistory] | None" = None,
+        history: "Callable[..., BaseChatMessageHistory] | None" = None,
         max_iterations: int | None = None,
     ) -> None:
         if not isinstance(store, MemoryStore) and (store is not None or history is None):
             raise InvalidInput(f"store must be a MemoryStore, not a {type(store).__name__}.")
         if history is not None and not callable(history):
-            raise InvalidInput("history must be a function that takes a session id and returns its history.")
+            raise InvalidInput("history must be a function of (user_id, session_id) that returns a history.")
         if history is not None and group:
             raise InvalidInput("group=True needs the store's conversations: a history does not record who spoke.")
         if tool_format not in ("messages", "text") and not isinstance(tool_format, ToolText):
@@ -100,10 +101,15 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         options = TurnOptions(
             self.strategy, Recaller(runtime, self.recall, knowledge, view), save_tool_calls, tool_text, group
         )
-        self._engine = Engine(runtime, options, history and (lambda who: history(who.session_id or "")))
+        self._engine = Engine(runtime, options, history)
         self._limit = None if max_iterations is None else checked_count(max_iterations, "max_iterations")
         self._open: OrderedDict[str, _Open] = OrderedDict()
         self._lock = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        """Not the class's, which Deep Agents would take as an order to replace its own `MemoryMiddleware`."""
+        return "memtools"
 
     def _opened(self, state: Any, begun: ActiveTurn | None = None) -> _Open:
         turn, iterations = state["memtools_turn"], state.get("memtools_iterations", 0)

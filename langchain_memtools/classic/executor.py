@@ -27,12 +27,14 @@ from langchain_memtools.classic.tool_loop import ToolCallingAgent, ToolLoop
 from langchain_memtools.conversations.strategies import Everything, Strategy, default_strategy
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.steps import arun, run
+from langchain_memtools.store.internals import writer_of
 from langchain_memtools.turns.engine import ActiveTurn, TurnOptions
-from langchain_memtools.turns.identity import Identity, current_caller, given_identity, whose_turn
+from langchain_memtools.turns.histories import called_for
+from langchain_memtools.turns.identity import Identity, current_caller, given_identity, key_for, whose_turn
 from langchain_memtools.turns.opening import new_turn
 
 AnyMemory = BaseChatMemory | BaseChatMessageHistory
-MemoryFor = Callable[[str | None, str], AnyMemory]
+MemoryFor = Callable[..., AnyMemory]
 
 SYSTEM_PROMPT = """\
 You are a helpful assistant with a memory. Earlier turns, with the tools you called and their results, come before \
@@ -63,12 +65,12 @@ class MemoryAgentExecutor(AgentExecutor):
     _held: HeldSummaries = PrivateAttr(default_factory=HeldSummaries)
     _owner: dict[str, str] = PrivateAttr(default_factory=dict)
 
-    def _only_memory(self, user_id: str | None) -> ToolAwareMemory:
+    def _only_memory(self, user: str) -> ToolAwareMemory:
         """It belongs to its history's user, or else to the first user who runs with it."""
         memory = _tool_aware(self.memory, self.tool_format)
         history = memory.chat_memory
-        owner = history.user_id if isinstance(history, ChatMessageHistory) else None
-        if user_id and user_id != (owner or self._owner.setdefault("user_id", user_id)):
+        owner = writer_of(history.session).user if isinstance(history, ChatMessageHistory) else None
+        if user and user != (owner or self._owner.setdefault("user", user)):
             raise Conflict(
                 "This executor's memory belongs to another user. To serve several, give a function of "
                 "(user_id, session_id) as memory."
@@ -77,10 +79,10 @@ class MemoryAgentExecutor(AgentExecutor):
 
     def _memory_of(self, who: Identity) -> ToolAwareMemory | None:
         if self.memory_for is None:
-            return None if self.memory is None else self._only_memory(who.user_id)
+            return None if self.memory is None else self._only_memory(key_for(who))
         if who.session_id is None:
             return None  # inside a tool of the run that owns the conversation
-        memory = _tool_aware(self.memory_for(who.user_id, who.session_id), self.tool_format)
+        memory = _tool_aware(called_for(who, self.memory_for), self.tool_format)
         memory.hold_summary_in(self._held, who)
         return memory
 
@@ -205,7 +207,8 @@ def create_agent_executor(
         model: A chat model that can call tools, or a "provider:model" string.
         tools: Tools or plain functions. Memory tools among them get the run's `user_id`.
         memory: A chat memory, a `ToolAwareMemory` or a history, which is one user's one conversation. For more,
-            a function of (user_id, session_id) that returns one of those; it is called for each run.
+            a function of (user_id, session_id) that returns one of those; it is called for each run, with
+            `tenant_id` too if it takes that.
         system_prompt: Plain text, not a template. None sends none.
         max_iterations: The most model calls in a turn.
         max_execution_time: The time limit of a turn. Sync runs check it between steps.

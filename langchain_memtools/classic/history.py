@@ -24,7 +24,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage.contract import SessionRow
 from langchain_memtools.store import MemoryStore
-from langchain_memtools.store.internals import conversation_of, runtime_of
+from langchain_memtools.store.internals import conversation_of, runtime_of, scope_of
 from langchain_memtools.turns.upkeep import keep_summary
 
 _PAGE = 2000  # messages
@@ -62,6 +62,7 @@ class ChatMessageHistory(BaseChatMessageHistory):
         user_id: Whose conversation it is. Without one, it belongs to no user.
         strategy: A `Window`, `Summary` or `Selective`.
         ttl: The conversation expires, whole, this long after its last write.
+        tenant_id: The tenant that it is in, if any.
     """
 
     def __init__(
@@ -71,9 +72,11 @@ class ChatMessageHistory(BaseChatMessageHistory):
         user_id: Id | None = None,
         strategy: Strategy | None = None,
         ttl: Duration | None = None,
+        *,
+        tenant_id: Id | None = None,
     ) -> None:
         store = store_or_url if isinstance(store_or_url, MemoryStore) else shared_store(store_or_url)
-        self.session = (store.shared if user_id is None else store.user(user_id)).session(session_id, ttl=ttl)
+        self.session = scope_of(store, tenant_id, user_id).session(session_id, ttl=ttl)
         self.session_id = self.session.id
         self.user_id = self.session.user_id
         self.strategy = None if strategy is None else checked_strategy(strategy)

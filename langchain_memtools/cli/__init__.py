@@ -25,6 +25,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "list": memories.list_memories,
     "forget": memories.forget,
     "users": conversations.users,
+    "tenants": conversations.tenants,
     "sessions": conversations.sessions,
     "show": conversations.show,
     "erase": operations.erase,

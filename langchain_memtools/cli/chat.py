@@ -42,7 +42,7 @@ def chat(
         agent = create_memory_agent(
             client, store=store, strategy=chosen, system_prompt=system, knowledge=knowledge or ()
         )
-        config = {"configurable": {"user_id": user, "session_id": session}}
+        config = {"configurable": {"tenant_id": common.tenant, "user_id": user, "session_id": session}}
         if interactive:
             output.say(f"{model}, as {user or 'nobody'}, in the conversation {session!r}. Ctrl-D ends it.")
         for text in _lines(interactive) if message is None else [message]:

@@ -1,4 +1,4 @@
-"""users, sessions and show."""
+"""users, tenants, sessions and show."""
 
 import dataclasses
 import json
@@ -20,18 +20,29 @@ _ROLES = {"human": "user", "ai": "assistant"}
 def users(common: Common) -> None:
     """List everyone who has a memory or a conversation."""
     with stores.for_reading(common) as store:
-        found = store.users()
+        found = stores.place_of(store, common).users()
     if common.json:
         output.show_json(found)
     else:
         output.show_table(["User"], [[user] for user in found], "No users.")
 
 
+def tenants(common: Common) -> None:
+    """List the tenants."""
+    with stores.for_reading(common) as store:
+        found = [tenant for tenant in store.tenants() if common.tenant in (None, tenant)]
+    if common.json:
+        output.show_json(found)
+    else:
+        output.show_table(["Tenant"], [[tenant] for tenant in found], "No tenants.")
+
+
 def sessions(common: Common) -> None:
     """List conversations, newest first: one user's, or everyone's."""
     with stores.for_reading(common) as store:
         everyone = common.user is None and not common.shared
-        scopes = [store.shared, *map(store.user, store.users())] if everyone else [stores.scope_of(store, common)]
+        place = stores.place_of(store, common)
+        scopes = [place.shared, *map(place.user, place.users())] if everyone else [stores.scope_of(store, common)]
         found = sorted((one for scope in scopes for one in scope.sessions()), key=lambda one: one.updated_at)[::-1]
     if common.json:
         output.show_json([dataclasses.asdict(one) for one in found])

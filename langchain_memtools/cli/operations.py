@@ -89,17 +89,20 @@ def erase(
     user_id: Annotated[str | None, Argument(metavar="[USER]", help="The user, if not given by --user.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
-    """Delete everything of one user, in group conversations too."""
+    """Delete everything of one user, in group conversations too, or of a whole tenant."""
     if user_id is not None:
         if common.shared or common.user not in (None, user_id):
             raise InvalidInput("The argument and the options name different users.")
         common = dataclasses.replace(common, user=user_id)
-    stores.check_owner(common)
+    if common.tenant is None:
+        stores.check_owner(common)
     with stores.for_changing(common) as store:
-        scope = stores.scope_of(store, common)
-        whose = "that belongs to no user" if common.user is None else f"of {common.user!r}"
+        whole = common.user is None and not common.shared
+        scope = store.tenant(str(common.tenant)) if whole else stores.scope_of(store, common)
+        what = "everything" if whole else "the shared knowledge" if common.shared else f"everything of {common.user!r}"
+        what += "" if common.tenant is None else f" in the tenant {common.tenant!r}"
         if not yes:
-            typer.confirm(output.one_line(f"Erase everything {whose} from {store.url}?"), abort=True, err=True)
+            typer.confirm(output.one_line(f"Erase {what} from {store.url}?"), abort=True, err=True)
         counts = scope.erase()
     output.show_result(common.json, counts, f"Erased: {output.counted(counts)}.")
 
@@ -119,16 +122,21 @@ def jobs(
     """List unfinished background jobs, or retry failed ones."""
     if retry:
         with stores.for_changing(common) as store:
-            count = store.jobs.retry(common.user)
+            count = store.jobs.retry(common.user, tenant_id=common.tenant)
         output.show_result(common.json, {"retried": count}, f"Queued again: {count}.")
         return
     with stores.for_reading(common) as store:
-        found = [job for job in store.jobs.list(user_id=common.user) if status in (None, job.status)]
+        found = [
+            job for job in store.jobs.list(user_id=common.user, tenant_id=common.tenant) if status in (None, job.status)
+        ]
     if common.json:
         output.show_json([dataclasses.asdict(job) for job in found])
     else:
-        headings = ["Kind", "User", "Subject", "Status", "Attempts", "Due", "Error"]
-        rows = [(job.kind, job.user_id, job.subject, job.status, job.attempts, job.due_at, job.error) for job in found]
+        headings = ["Kind", "Tenant", "User", "Subject", "Status", "Attempts", "Due", "Error"]
+        rows = [
+            (job.kind, job.tenant_id, job.user_id, job.subject, job.status, job.attempts, job.due_at, job.error)
+            for job in found
+        ]
         output.show_table(headings, rows, "No jobs are waiting.")
 
 

@@ -29,6 +29,7 @@ class Common:
     ] = dataclasses.field(default=None, repr=False)
     user: Annotated[str | None, _option("--user", "-u", metavar="ID", help="Whose data.")] = None
     shared: Annotated[bool, _option("--shared", help="The data that belongs to no user.")] = False
+    tenant: Annotated[str | None, _option("--tenant", metavar="ID", help="Only this tenant's data.")] = None
     embeddings: Annotated[
         str | None,
         _option(

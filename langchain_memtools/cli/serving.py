@@ -1,5 +1,6 @@
 """mcp: the memory tools, for other programs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -40,15 +41,17 @@ def mcp(
         if http and key is None:
             raise InvalidInput("HTTP always needs a key: set MEMTOOLS_MCP_KEY and give --user, or give --keys FILE.")
         stores.check_owner(common)
-        own = Access(common.user, read_only)
+        own = Access(common.user, read_only, common.tenant)
         allowed = checked_keys({key: own}) if http and key is not None else {}
     elif not http:
         raise InvalidInput("--keys is for --http. Over stdio, give --user.")
-    elif common.user is not None or common.shared or key is not None:
-        raise InvalidInput("With --keys the file names each key and user, so give no --key, --user or --shared.")
+    elif common.shared or (common.user, common.tenant, key) != (None, None, None):
+        raise InvalidInput(
+            "With --keys the file names each key and user, so give no --key, --user, --tenant or --shared."
+        )
     else:
         allowed = {
-            one: Access(access.user_id, access.read_only or read_only) for one, access in read_keys(keys).items()
+            one: replace(access, read_only=access.read_only or read_only) for one, access in read_keys(keys).items()
         }
     with stores.for_reading(common) if read_only else stores.for_adding(common, thread=True) as store:
         if not http:

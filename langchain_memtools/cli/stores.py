@@ -7,7 +7,7 @@ from langchain_memtools.cli.options import Common
 from langchain_memtools.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from langchain_memtools.store import MemoryStore, Scope
+    from langchain_memtools.store import MemoryStore, Scope, Tenant
 
 DEFAULT_URL = "memtools.db"
 KEYWORDS_ONLY = "none"
@@ -83,4 +83,9 @@ def check_owner(common: Common) -> None:
 
 
 def scope_of(store: "MemoryStore", common: Common) -> "Scope":
-    return store.shared if common.user is None else store.user(common.user)
+    place = place_of(store, common)
+    return place.shared if common.user is None else place.user(common.user)
+
+
+def place_of(store: "MemoryStore", common: Common) -> "MemoryStore | Tenant":
+    return store if common.tenant is None else store.tenant(common.tenant)

@@ -38,15 +38,19 @@ def export(
         raise InvalidInput("Name the file once.")
     path = to or file
     with stores.for_reading(common) as store:
-        if common.user is not None and common.user not in store.users():
+        if common.user is not None and common.user not in stores.place_of(store, common).users():
             raise NotFound(f"The store has nothing of {common.user!r}.")
+        if common.tenant is not None and common.tenant not in store.tenants():
+            raise NotFound(f"The store has no tenant {common.tenant!r}.")
         if path is None or str(path) == "-":
-            for line in export_lines(store, common.user, shared=common.shared):
+            for line in export_lines(store, common.user, tenant_id=common.tenant, shared=common.shared):
                 sys.stdout.write(json.dumps(line) + "\n")
             return
         _check_replaceable(path, force)
         with output.progress_bar("Exporting") as progress:
-            counts = export_file(store, path, common.user, shared=common.shared, progress=progress)
+            counts = export_file(
+                store, path, common.user, tenant_id=common.tenant, shared=common.shared, progress=progress
+            )
     output.show_result(common.json, counts, f"Exported to {path}: {output.counted(counts)}.")
 
 
@@ -91,7 +95,13 @@ def import_(
     unused = foreign | of_history | of_vectors if is_export else of_history if vectors else of_vectors
     if given := [name for name, value in unused.items() if value is not None]:
         raise InvalidInput(f"--{given[0]} does not apply to this kind of source.")
-    owners = transfer.Owners(common.user, shared=common.shared, metadata_key=user_key, session_pattern=session_pattern)
+    owners = transfer.Owners(
+        common.user,
+        tenant_id=common.tenant,
+        shared=common.shared,
+        metadata_key=user_key,
+        session_pattern=session_pattern,
+    )
     if vectors:
         owners.check_covers_entries()
 
@@ -100,9 +110,13 @@ def import_(
         how: dict[str, Any] = {"dry_run": dry_run, "overwrite": overwrite, "reembed": reembed}
         where: dict[str, Any] = {"table": table, "columns": columns, "progress": progress}
         if source == "-":
-            report = transfer.import_lines(store, sys.stdin.buffer, common.user, shared=common.shared, **how)
+            report = transfer.import_lines(
+                store, sys.stdin.buffer, common.user, tenant_id=common.tenant, shared=common.shared, **how
+            )
         elif is_export:
-            report = transfer.import_file(store, source, common.user, shared=common.shared, progress=progress, **how)
+            report = transfer.import_file(
+                store, source, common.user, tenant_id=common.tenant, shared=common.shared, progress=progress, **how
+            )
         elif vectors:
             where |= {"collection": collection, "source_collection": source_collection, "check_model": check_model}
             report = transfer.import_vectors(store, source, owners, **where, **how)

@@ -50,10 +50,10 @@ def has_membership(runtime: Runtime, user: str, collection: str, id: str) -> boo
     return read_one(runtime.records, user, spaces.MEMBERSHIP, collection, id) is not None
 
 
-def note_membership(runtime: Runtime, user: str, collection: str, id: str) -> None:
+def note_membership(runtime: Runtime, user: str, collection: str, id: str, body: str = "{}") -> None:
     """Records a place outside the user's own keys that holds their words or id, so that `erase` finds it."""
     if not has_membership(runtime, user, collection, id):
-        runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, "{}"))
+        runtime.transact(user, lambda transaction: transaction.put(spaces.MEMBERSHIP, collection, id, body))
 
 
 def note_guest(runtime: Runtime, owner: str, session: str, author: str) -> None:

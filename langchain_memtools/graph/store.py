@@ -23,7 +23,8 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from langchain_memtools.checks import checked_count, checked_number, seconds
+from langchain_memtools.checks import checked_count, checked_number, seconds, to_json
+from langchain_memtools.conversations.writing import ITEMS, digest, note_membership
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.filters import plain_json
 from langchain_memtools.graph.items import (
@@ -39,16 +40,22 @@ from langchain_memtools.graph.items import (
     vector_records,
 )
 from langchain_memtools.graph.matching import field_tests, namespace_matches
-from langchain_memtools.graph.owners import Namespace, NamespaceOwners, UserOf, default_user_of
+from langchain_memtools.graph.owners import Namespace, NamespaceOwners, UserOf, default_user_of, names
 from langchain_memtools.graph.searching import Candidate, OwnerItems
 from langchain_memtools.search.embedder import Embedded, Recorded, recorded_in
 from langchain_memtools.search.similarity import from_dots
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.scope_keys import (
+    scopes_among,
+    shared_key,
+    user_part,
+)
 from langchain_memtools.storage.transaction import Transaction, is_live, read_head, read_one
-from langchain_memtools.store import MemoryStore
+from langchain_memtools.store import MemoryStore, Scope, Tenant
 from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.turns.identity import current_identity, key_for
 
 _Writes = dict[Place, ItemBody | None]
 _serials = itertools.count()
@@ -58,8 +65,9 @@ class GraphStore(BaseStore):
     """Items are kept apart from memories, so no recall returns one. A user's `export` and `erase` cover theirs.
 
     Args:
-        store: Holds the items. Its embedding model serves queries; without one, a query is ignored.
-        user_of: Gives the user that a namespace belongs to, or None.
+        store: Holds the items, within the run's tenant. A tenant or a scope in its place fixes where they are.
+            Its embedding model serves queries; without one, a query is ignored.
+        user_of: Gives the user that a namespace belongs to, or None. With "run", every item is the run's user's.
         fields: The paths in a value that a query searches, unless `put` names others. "$" is the whole value.
         ttl: LangGraph's `default_ttl`, in minutes, and `refresh_on_read`.
     """
@@ -68,20 +76,22 @@ class GraphStore(BaseStore):
 
     def __init__(
         self,
-        store: MemoryStore,
-        user_of: UserOf = default_user_of,
+        store: MemoryStore | Tenant | Scope,
+        user_of: UserOf | Literal["run"] = default_user_of,
         *,
         fields: Sequence[str] | Literal[False] = ("$",),
         ttl: TTLConfig | None = None,
     ) -> None:
-        if not isinstance(store, MemoryStore):
-            raise InvalidInput(f"store must be a MemoryStore, not a {type(store).__name__}.")
+        if not isinstance(store, MemoryStore | Tenant | Scope):
+            raise InvalidInput(
+                f"store must be a MemoryStore, or a tenant or scope of one, not a {type(store).__name__}."
+            )
         if not isinstance(ttl, dict | None):
             raise InvalidInput(f'ttl must be a dict such as {{"default_ttl": 60}}, in minutes, not {ttl!r:.60}.')
         self.store = store
         self.ttl_config = ttl
         self._runtime = runtime_of(store)
-        self._owners = NamespaceOwners(user_of)
+        self._owners = NamespaceOwners(store, user_of)
         self._fields = _checked_fields(fields)
 
     def __repr__(self) -> str:
@@ -113,8 +123,20 @@ class GraphStore(BaseStore):
                 raise InvalidInput(f"A {type(op).__name__} is not an operation of a store.")
         embedded = yield from self._embed([body for some in writes.values() for body in some.values() if body])
         for owner, some in writes.items():
+            self._link_to_writer(owner, some)
             self._runtime.transact(owner, partial(_write, some, embedded))
         return results
+
+    def _link_to_writer(self, owner: str, writes: _Writes) -> None:
+        """What a user's run writes under their id is theirs to export and erase, whoever `user_of` gives it to."""
+        who = current_identity()
+        user = key_for(who)
+        if who.user_id is None or user == owner or shared_key(user) != shared_key(owner):
+            return
+        for place, body in writes.items():
+            if body and names(who.user_id, tuple(body["namespace"]), body["key"]):
+                where = [user_part(owner), *place]
+                note_membership(self._runtime, user, ITEMS, digest(*where), to_json({"item": where}))
 
     def _body(self, op: PutOp) -> ItemBody | None:
         if op.value is None:
@@ -152,7 +174,7 @@ class GraphStore(BaseStore):
 
     def _under(self, prefix: Namespace) -> list[OwnerItems]:
         records = self._runtime.records
-        owners = sorted(self._owners.under(prefix) or {"", *records.users()} - {spaces.STORE})
+        owners = sorted(self._owners.under(prefix) or scopes_among(records.users(), self._owners.shared()))
         return [
             OwnerItems(self._runtime, owner, head, prefix) for owner in owners if (head := read_head(records, owner))
         ]

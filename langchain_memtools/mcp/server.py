@@ -35,7 +35,8 @@ class Offer:
     """Whether forget_similar deletes, and does not only preview."""
 
     def tools(self, store: MemoryStore, access: Access) -> Tools:
-        owner: dict[str, Any] = {"store": store, "user_id": access.user_id, "shared": access.user_id is None}
+        place: dict[str, Any] = {"store": store, "tenant_id": access.tenant_id}
+        owner: dict[str, Any] = place | {"user_id": access.user_id, "shared": access.user_id is None}
         tools: list[BaseTool] = []
         for name in self.collections:
             toolkit = MemoryToolkit(
@@ -46,7 +47,7 @@ class Offer:
             tools.append(RecallMessagesTool(**owner))
         tools += [ViewTool(view=store.views.get(name).name, **owner) for name in self.views]
         for name in self.knowledge:
-            for tool in MemoryToolkit(store=store, collection=name, shared=True).get_tools():
+            for tool in MemoryToolkit(collection=name, shared=True, **place).get_tools():
                 # The user may have a collection of the same name.
                 tool.name = tool_name("shared", tool.name)
                 tools.append(tool)

@@ -1,5 +1,6 @@
 """What the package's own adapters need from behind the public classes. None of it is for users."""
 
+from langchain_memtools.checks import Id
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.runtime import Runtime
@@ -13,9 +14,14 @@ def runtime_of(handle: MemoryStore | Tenant | Scope | Session) -> Runtime:
     return handle._runtime
 
 
-def within(store: MemoryStore, tenant_id: str | None) -> MemoryStore | Tenant:
+def within(store: MemoryStore, tenant_id: Id | None) -> MemoryStore | Tenant:
     """Where the users and the shared scope of that tenant are, or those of no tenant."""
-    return store if tenant_id is None else Tenant(store._runtime, store.jobs, tenant_id)
+    return store if tenant_id is None else store.tenant(tenant_id)
+
+
+def scope_of(store: MemoryStore, tenant_id: Id | None, user_id: Id | None) -> Scope:
+    place = within(store, tenant_id)
+    return place.shared if user_id is None else place.user(user_id)
 
 
 def user_key_of(scope: Scope) -> str:

@@ -1,5 +1,6 @@
 """All that is stored about one user: handing it over, and erasing it."""
 
+import itertools
 import json
 import time
 from collections import Counter
@@ -21,7 +22,7 @@ from langchain_memtools.memories.views.upkeep import all_exist, scrub_across_use
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.contract import MessageRow, Record
 from langchain_memtools.storage.scope_keys import (
     beside,
     is_user,
@@ -30,7 +31,7 @@ from langchain_memtools.storage.scope_keys import (
     user_id_of,
     user_part,
 )
-from langchain_memtools.storage.transaction import Transaction, is_live, walk
+from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
 from langchain_memtools.store.events import Event
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.turns.identity import TURN_KEY
@@ -44,6 +45,22 @@ def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, l
     for owner, session in joined_by(runtime, user):
         rows = StoredConversation(runtime, owner, session).rows(every_branch=True)
         yield owner, session, [row for row in rows if row.author == user_part(user)][::-1]
+
+
+def items_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, Record]]:
+    """The graph items that the user's runs wrote under their id but in another scope, each with that scope."""
+    for link in list(walk(runtime.records, user, spaces.MEMBERSHIP, ITEMS)):
+        owner, collection, id = json.loads(link.body)["item"]
+        if item := read_one(runtime.records, beside(user, owner), spaces.GRAPH_ITEM, collection, id):
+            yield beside(user, owner), item
+
+
+def _delete_item(item: Record, transaction: Transaction) -> None:
+    transaction.delete(*item[:3])
+    for number in itertools.count():
+        if not (vector := transaction.get(spaces.GRAPH_VECTOR, item.collection, f"{number}{item.id}")):
+            return
+        transaction.delete(*vector[:3])
 
 
 def _exported(row: MessageRow) -> dict[str, Any]:
@@ -93,7 +110,10 @@ def export(runtime: Runtime, user: str) -> dict[str, Any]:
         ],
         "graph_items": [
             {field: value for field, value in json.loads(item.body).items() if field in ("namespace", "key", "value")}
-            for item in walk(runtime.records, user, spaces.GRAPH_ITEM)
+            for item in (
+                *walk(runtime.records, user, spaces.GRAPH_ITEM),
+                *(i for _, i in items_elsewhere(runtime, user)),
+            )
             if is_live(item, time.time())
         ],
         "views": [
@@ -156,6 +176,9 @@ def erase(
         else:
             Writer(runtime, owner, session).delete(expired_by=time.time())
         counts["group_messages"] += len(rows)
+    for owner, item in items_elsewhere(runtime, user):
+        runtime.transact(owner, partial(_delete_item, item))
+        counts["graph_items"] += 1
     for session in sessions:
         counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows(every_branch=True))
         runtime.sessions.delete(user, session, ())

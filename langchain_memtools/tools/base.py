@@ -13,7 +13,7 @@ from langchain_memtools.errors import InvalidInput, MemtoolsError
 from langchain_memtools.search.similarity import Metric
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Scope
-from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.store.internals import runtime_of, scope_of
 from langchain_memtools.tools.entries import Entries, ScopeEntries
 from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import CollectionSettings, UserSettings, explain
@@ -88,11 +88,12 @@ class MemoryTool(UserSettings, BaseTool):
     def _user(self) -> str | None:
         return None if self.shared else self.user_id or current_identity().user_id
 
+    def _tenant(self) -> str | None:
+        return self.tenant_id or current_identity().tenant_id
+
     def _scope(self, store: MemoryStore) -> Scope:
-        if self.shared:
-            return store.shared
-        if user := self._user():
-            return store.user(user)
+        if (user := self._user()) or self.shared:
+            return scope_of(store, self._tenant(), user)
         raise InvalidInput(
             "This run has no user, so there is no long-term memory to use. Go on without it. "
             "(The program sets user_id in the run's configurable or context; it is not an argument.)"
@@ -122,7 +123,7 @@ class CollectionTool(CollectionSettings, MemoryTool):
         metric = metric or self.metric
         if self.store is not None:
             return ScopeEntries(self._scope(self.store), self.collection, metric or "cosine")
-        return VectorEntries(self._vector_rows, self, self._user() if self.user_key else None, metric)
+        return VectorEntries(self._vector_rows, self, self._tenant(), self._user() if self.user_key else None, metric)
 
     def _with_threshold(self, given: float | None, default: float) -> Steps[tuple[Entries, float]]:
         """A default is a cosine, whatever the metric: the others depend on the lengths of a model's vectors."""

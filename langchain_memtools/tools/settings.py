@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 from langchain_core.vectorstores import VectorStore
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from langchain_memtools import limits
 from langchain_memtools.checks import Id, checked_id
@@ -40,13 +40,15 @@ class Settings(BaseModel):
 class UserSettings(Settings):
     user_id: Name | None = None
     """Pins the user. By default the user is that of the run."""
+    tenant_id: Name | None = None
+    """Pins the tenant. By default the tenant is that of the run."""
     shared: bool = False
     """Work on the knowledge that belongs to no user."""
 
-    @field_validator("user_id", mode="before")
+    @field_validator("user_id", "tenant_id", mode="before")
     @classmethod
-    def _valid_user(cls, value: Id | None) -> str | None:
-        return None if value is None else checked_id(value, "user_id")
+    def _valid_id(cls, value: Id | None, field: ValidationInfo) -> str | None:
+        return None if value is None else checked_id(value, str(field.field_name))
 
     @model_validator(mode="after")
     def _one_owner(self) -> Self:
@@ -66,8 +68,10 @@ class CollectionSettings(UserSettings):
     """By default cosine, or the metric that the vector store was made with."""
     user_key: Name | None = "user_id"
     """With `vectorstore`: the metadata key that names a row's user. None treats the store as having no users."""
-    unowned_rows: UnownedRows = "edit"
-    """With `vectorstore`: what a user may do with the rows that name no user."""
+    tenant_key: Name | None = "tenant_id"
+    """With `vectorstore`: the metadata key that names a row's tenant. With None, all tenants read the unowned rows."""
+    unowned_rows: UnownedRows | None = None
+    """With `vectorstore`: what a run may do with the rows that name no user. By default a user may only read them."""
 
     @property
     def may_write(self) -> bool:

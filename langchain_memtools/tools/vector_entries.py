@@ -2,6 +2,7 @@
 
 Both go in metadata. A row that names a user is reached by that user alone. A row that names none, as those that were
 there before usually do, belongs to the store. What a user writes always names that user, even over such a row.
+A run reaches only the rows that name its tenant or, if it has none, that name none.
 """
 
 import logging
@@ -16,6 +17,7 @@ from langchain_memtools.search.calibration import Scale
 from langchain_memtools.search.similarity import Metric, reaches
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.foreign.vector_table import Row, Traits
+from langchain_memtools.storage.scope_keys import scope_key
 from langchain_memtools.tools.entries import Entry, Json
 from langchain_memtools.tools.settings import CollectionSettings
 from langchain_memtools.tools.vector_rows import Marks, Scored, VectorRows, has_marks, mark_of
@@ -28,10 +30,19 @@ _LIKELY_REPEATS = 3
 
 
 class VectorEntries:
-    def __init__(self, rows: VectorRows, settings: CollectionSettings, user: str | None, metric: Metric | None) -> None:
+    def __init__(
+        self,
+        rows: VectorRows,
+        settings: CollectionSettings,
+        tenant: str | None,
+        user: str | None,
+        metric: Metric | None,
+    ) -> None:
         self._rows = rows
         self._settings = settings
-        self._user = user and to_key(user)
+        self._tenant = to_key(tenant) if tenant and settings.tenant_key else None
+        self._user = user and scope_key(None if self._tenant else tenant, user)
+        self._unowned = settings.unowned_rows or ("read" if user else "edit")
         self._metric = metric
 
     def scale(self) -> Steps[Scale]:
@@ -45,7 +56,7 @@ class VectorEntries:
                     return self._entry(row), "known"
             id = new_id(self._settings.collection)
         traits = yield from self._rows.traits()
-        own_key = traits.key_from(self._settings.collection, self._user, checked_id(id, "id"))
+        own_key = self._key(traits, self._user, checked_id(id, "id"))
         untried = [id, own_key] if traits.takes_key(id) else [own_key]
         while True:
             rows = yield from self._with_id(id, traits)
@@ -105,7 +116,7 @@ class VectorEntries:
         settings = self._settings
         if self._user or settings.shared or not settings.user_key:
             return
-        if settings.unowned_rows != "edit" or (yield from self._rows.any_row_has(settings.user_key)):
+        if self._unowned != "edit" or (yield from self._rows.any_row_has(settings.user_key)):
             raise InvalidInput("This run has no user, so it cannot change this memory. Go on without it.")
         logger.warning(
             "A run with no user_id is changing rows of %r that every user can read. "
@@ -118,9 +129,11 @@ class VectorEntries:
         marks: dict[str, list[str | None]] = {}
         if not traits.has_collections:
             marks[_COLLECTION] = [settings.collection, None]
+        if settings.tenant_key:
+            marks[settings.tenant_key] = [self._tenant]
         if settings.user_key:
             marks[settings.user_key] = [self._user] if self._user else []
-            if settings.shared or settings.unowned_rows in (("edit",) if changing else ("edit", "read")):
+            if settings.shared or self._unowned in (("edit",) if changing else ("edit", "read")):
                 marks[settings.user_key].append(None)
         return marks
 
@@ -130,8 +143,11 @@ class VectorEntries:
         marks = self._marks((yield from self._rows.traits()), changing)
         return (yield from self._rows.search(query, k, filter, min_similarity, marks, self._metric))
 
+    def _key(self, traits: Traits, user: str | None, id: str) -> str:
+        return traits.key_from(*filter(None, [self._tenant]), self._settings.collection, user, id)
+
     def _with_id(self, id: str, traits: Traits) -> Steps[list[Row]]:
-        keys = {id, *(traits.key_from(self._settings.collection, user, id) for user in (self._user, None))}
+        keys = {id, *(self._key(traits, user, id) for user in (self._user, None))}
         return (yield from self._rows.find([*keys]))
 
     def _choose(self, rows: list[Row], marks: Marks) -> Row | None:
@@ -157,14 +173,15 @@ class VectorEntries:
         raise Conflict("Nothing was stored: the entry was deleted meanwhile. Try again.")
 
     def _written(self, key: str, text: str, metadata: Json, marks: Json) -> Row:
-        if self._settings.user_key:
-            marks = {**marks, self._settings.user_key: self._user}
+        for name, mark in ((self._settings.user_key, self._user), (self._settings.tenant_key, self._tenant)):
+            marks = {**marks, name: mark} if name else marks
         tags = self._tags(plain_json(metadata, "metadata"))
         return Row(key, checked_text(text, "content"), tags | {name: mark for name, mark in marks.items() if mark})
 
     def _tags(self, metadata: Json) -> Json:
         """The metadata without the keys that only the program may set."""
-        return {key: value for key, value in metadata.items() if key not in (_ID, _COLLECTION, self._settings.user_key)}
+        reserved = _ID, _COLLECTION, self._settings.user_key, self._settings.tenant_key
+        return {key: value for key, value in metadata.items() if key not in reserved}
 
     def _entry(self, row: Row) -> Entry:
         return {

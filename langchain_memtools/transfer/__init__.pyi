@@ -22,6 +22,7 @@ async def aexport_file(
     user_id: Id | None = None,
     *,
     shared: bool = False,
+    tenant_id: Id | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, int]:
     """Writes `export_lines` to a file that only its owner can read, whole or not at all, and counts what is in it."""
@@ -32,6 +33,7 @@ async def aimport_file(
     user_id: Id | None = None,
     *,
     shared: bool = False,
+    tenant_id: Id | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
     reembed: bool = False,

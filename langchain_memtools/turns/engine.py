@@ -27,6 +27,7 @@ from langchain_memtools.storage.scope_keys import (
 )
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
+from langchain_memtools.turns.histories import called_for, is_told_user, owner_mark
 from langchain_memtools.turns.identity import Caller, Identity, current_caller, key_for, pinned, speaker_of, whose_turn
 from langchain_memtools.turns.notes import RecallContext
 from langchain_memtools.turns.recall import InView, Query, Recaller
@@ -138,7 +139,7 @@ class ActiveTurn:
 class Engine:
     runtime: Runtime
     options: TurnOptions
-    history: "Callable[[Identity], BaseChatMessageHistory] | None" = None
+    history: "Callable[..., BaseChatMessageHistory] | None" = None
 
     def begin(
         self, messages: Sequence[BaseMessage], previous: TurnState | None, config: RunnableConfig, context: Any = None
@@ -177,8 +178,10 @@ class Engine:
         )
         if self.history is None:
             return StoredTranscript(state, Writer(self.runtime, *place), saved, resumed)
-        history = self.history(who)
-        return HistoryTranscript(state, history, SummarySlot(self.runtime, *place), resumed)
+        slot = SummarySlot(self.runtime, *place)
+        if is_told_user(self.history):
+            return HistoryTranscript(state, called_for(who, self.history), slot, resumed)
+        return HistoryTranscript(state, self.history(who.session_id), slot, resumed, owner_mark(who))
 
     def belongs_to_another(self, previous: TurnState | None, who: Identity) -> bool:
         if previous is None:

@@ -18,6 +18,7 @@ from langchain_memtools.turns.state import TurnState
 
 TURN_KEY = "memtools_turn"  # where a graph's state keeps the turn
 _CALLER = "__memtools_caller"
+_SIGNED_IN = "langgraph_auth_user_id"
 
 
 class _Pair(NamedTuple):
@@ -125,11 +126,32 @@ def given_value(name: str, config: RunnableConfig | None = None, context: Any = 
 
 
 def given_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:
+    configurable = (config or _running()).get("configurable") or {}
+
     def find(name: str) -> str | None:
         value = given_value(name, config, context)
-        return None if value is None else checked_id(value, name)
+        # With nobody signed in, LangGraph Server fills in an empty user id.
+        return None if value is None or (value == "" and _SIGNED_IN in configurable) else checked_id(value, name)
 
-    return Identity(find("user_id"), find("session_id") or find("thread_id"), find("tenant_id"))
+    named = Identity(find("user_id"), find("session_id") or find("thread_id"), find("tenant_id"))
+    return _as_signed_in(named, configurable) if configurable.get(_SIGNED_IN) else named
+
+
+def _as_signed_in(named: Identity, configurable: Mapping[str, Any]) -> Identity:
+    """On LangGraph Server a client writes the config. Only the server can set who is signed in, or a function."""
+    account = configurable.get("langgraph_auth_user")
+    user, tenant = checked_id(configurable[_SIGNED_IN], "user_id"), getattr(account, "tenant_id", None)
+    tenant = None if tenant is None else checked_id(tenant, "tenant_id")
+    if named.user_id in (None, user) and named.tenant_id in (None, tenant):
+        return Identity(user, named.session_id, tenant)
+    trusted = configurable.get("acts_for_others")
+    # Going on as the account would pool the memories of all whom a service names.
+    if not (callable(trusted) and trusted(account)) or (tenant and named.tenant_id not in (None, tenant)):
+        raise InvalidInput(
+            f"The run names a user_id or tenant_id other than that of {user!r}, who is signed in. To allow that, use "
+            "agent.with_config(acts_for_others=...), with a function that says whether a signed-in user may."
+        )
+    return Identity(named.user_id or user, named.session_id, named.tenant_id or tenant)
 
 
 def current_identity(config: RunnableConfig | None = None, context: Any = None) -> Identity:

@@ -34,7 +34,7 @@ def _messages_in(saved: "CheckpointTuple | None") -> list[BaseMessage]:
 
 def named_in(values: Mapping[str, Any]) -> str:
     """The key of the scope that a run's config names."""
-    return scope_key(values.get("tenant_id"), values.get("user_id"))
+    return scope_key(*(None if values.get(name) == "" else values.get(name) for name in ("tenant_id", "user_id")))
 
 
 class Thread(NamedTuple):

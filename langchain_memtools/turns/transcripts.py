@@ -22,6 +22,7 @@ from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.steps import Steps, call, done
 from langchain_memtools.storage.contract import FAILED, PENDING, SAID
+from langchain_memtools.turns.histories import check_owner, with_owner
 from langchain_memtools.turns.state import TurnState, said_in
 from langchain_memtools.turns.upkeep import follow_change
 
@@ -189,8 +190,17 @@ class HistoryTranscript(Transcript):
     One with `whole_turns = True` has another reader that cannot cope with half a turn, and gets each turn at its end.
     """
 
-    def __init__(self, turn: TurnState, history: "BaseChatMessageHistory", slot: SummarySlot, resumed: bool) -> None:
+    def __init__(
+        self,
+        turn: TurnState,
+        history: "BaseChatMessageHistory",
+        slot: SummarySlot,
+        resumed: bool,
+        owner: str | None = None,
+    ) -> None:
+        """With `owner`, others may be given the same history. Messages get that mark, and any other is refused."""
         super().__init__(turn)
+        self._owner = owner
         self._history: Any = history
         self._slot = slot
         self._resumed = resumed
@@ -206,8 +216,12 @@ class HistoryTranscript(Transcript):
     def _newest(self, count: int | None) -> Steps[list[BaseMessage]]:
         history = self._history
         if count and hasattr(history, "newest"):
-            return list((yield from call(history.newest, history.anewest, count)))
-        return (yield from call(lambda: list(history.messages), history.aget_messages))
+            messages = list((yield from call(history.newest, history.anewest, count)))
+        else:
+            messages = yield from call(lambda: list(history.messages), history.aget_messages)
+        if self._owner is not None:
+            check_owner(messages, self._owner)
+        return messages
 
     def holds_inputs(self) -> bool:
         return bool(self._saved or self.turn["stored"])
@@ -217,6 +231,7 @@ class HistoryTranscript(Transcript):
 
     def add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         listed = repaired(messages) if self._whole_turns else list(messages)
+        listed = with_owner(listed, self._owner) if self._owner else listed
         yield from call(self._history.add_messages, self._history.aadd_messages, listed)
 
     def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:

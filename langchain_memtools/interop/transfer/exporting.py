@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from langchain_memtools.checks import Id, from_key, key_of
+from langchain_memtools.checks import Id, from_key
 from langchain_memtools.conversations.details import details_in
 from langchain_memtools.conversations.progress import progress_in
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import SummarySlot
-from langchain_memtools.conversations.writing import GUESTS, NOBODY, THREADS
+from langchain_memtools.conversations.writing import joined_by
 from langchain_memtools.errors import Conflict
 from langchain_memtools.interop.transfer.lines import FORMAT, RECORD_SPACES, VERSION, bytes_text, vector_text
+from langchain_memtools.interop.transfer.owners import Part
 from langchain_memtools.interop.transfer.report import Progress, no_progress
 from langchain_memtools.memories.reading import earlier_versions
 from langchain_memtools.memories.views.upkeep import all_exist
@@ -25,37 +26,46 @@ from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.entry import Entry
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow, Record
+from langchain_memtools.storage.scope_keys import (
+    stored_scopes,
+    tenant_id_of,
+    user_id_of,
+    user_part,
+)
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import is_live, read_head, read_one, walk
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.store.personal_data import items_elsewhere
 
 Json = dict[str, Any]
 _MARKS = ("turn_id", "status", "revised", "aside", "branch", "utc_offset")
 _COUNTED = {"memory": "memories", "conversation": "conversations", "message": "messages", "view": "views"}
 
 
-def export_lines(store: MemoryStore, user_id: Id | None = None, *, shared: bool = False) -> Iterator[Json]:
-    """The lines of an export: of everything, of one user, or with `shared` of what belongs to no user."""
+def export_lines(
+    store: MemoryStore, user_id: Id | None = None, *, shared: bool = False, tenant_id: Id | None = None
+) -> Iterator[Json]:
+    """The lines of an export: of everything, a tenant, a user, or with `shared` of what belongs to no user."""
     runtime = runtime_of(store)
     settings = runtime.settings()
     recorded = recorded_in(settings)
     if recorded and recorded.changing:
         raise Conflict("A change of embedding model is under way or was cut short. Finish `memtools reembed` first.")
-    owners = [""] * shared + ([] if user_id is None else [key_of(user_id, "user_id")])
+    part = Part(tenant_id, user_id, shared)
     embedding = recorded._asdict() if recorded else None
     yield {"type": "header", "format": FORMAT, "version": VERSION, "exported_at": time.time(), "embedding": embedding}
     for view in settings.get(VIEWS, {}).values():
         yield {"type": "view", "view": view}
-    for user in owners or sorted({*runtime.records.users(), *runtime.sessions.users()} - {spaces.STORE}):
+    for user in part.scopes or stored_scopes(runtime, part.tenant):
         scope = _Exporter(runtime, user, recorded.tag if recorded else "")
         yield from scope.everything()
-        if owners:
-            yield from scope.spoken_elsewhere()
-    if not owners:
-        for result in walk(runtime.records, spaces.STORE, spaces.VIEW):
+        if part.scopes:
+            yield from scope.elsewhere()
+    for owner in sorted(key for key in runtime.records.users() if user_part(key) == spaces.STORE and part.has(key)):
+        for result in walk(runtime.records, owner, spaces.VIEW):
             if _may_show(runtime, result):
-                yield _record_line("view_result", "", result) | {"across_users": True}
+                yield _record_line("view_result", owner, result) | {"across_users": True}
     yield {"type": "end"}
 
 
@@ -65,6 +75,7 @@ def export_file(
     user_id: Id | None = None,
     *,
     shared: bool = False,
+    tenant_id: Id | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, int]:
     """Writes `export_lines` to a file that only its owner can read, whole or not at all, and counts what is in it."""
@@ -74,7 +85,7 @@ def export_file(
         draft = Path(folder, target.name)
         draft.touch(0o600)
         with draft.open("w", encoding="ascii", newline="\n") as file:
-            for done, line in enumerate(export_lines(store, user_id, shared=shared), 1):
+            for done, line in enumerate(export_lines(store, user_id, shared=shared, tenant_id=tenant_id), 1):
                 file.write(json.dumps(line) + "\n")
                 counts[line["type"]] += 1
                 progress(done, None)
@@ -85,7 +96,8 @@ def export_file(
 
 
 def _owned(kind: str, user: str) -> Json:
-    return {"type": kind, "user": from_key(user) or None}
+    tenant = tenant_id_of(user)
+    return {"type": kind, "user": user_id_of(user)} | ({"tenant": tenant} if tenant else {})
 
 
 def _may_show(runtime: Runtime, record: Record) -> bool:
@@ -116,12 +128,13 @@ class _Exporter:
         yield from self._memories()
         yield from self._records("view_result")
 
-    def spoken_elsewhere(self) -> Iterator[Json]:
-        """The user's own messages in group conversations, and nobody else's."""
-        for membership in walk(self._runtime.records, self._user, spaces.MEMBERSHIP):
-            if membership.collection not in (THREADS, GUESTS):
-                owner = "" if membership.collection == NOBODY else membership.collection
-                yield from self._conversation(owner, membership.id, whole=False)
+    def elsewhere(self) -> Iterator[Json]:
+        """The user's own messages in group conversations, and nobody else's. Then their graph items in other scopes."""
+        for owner, session in joined_by(self._runtime, self._user):
+            yield from self._conversation(owner, session, whole=False)
+        for owner, item in items_elsewhere(self._runtime, self._user):
+            if is_live(item, time.time()):
+                yield _record_line("graph_item", owner, item)
 
     def _records(self, kind: str) -> Iterator[Json]:
         vectors = self._graph_vectors() if kind == "graph_item" else {}
@@ -160,7 +173,9 @@ class _Exporter:
         slot = SummarySlot(self._runtime, owner, session)
         summary = slot.read() if whole else None
         state = slot.state
-        rows = sorted(row for row in conversation.rows(every_branch=True) if whole or row.author == self._user)
+        rows = sorted(
+            row for row in conversation.rows(every_branch=True) if whole or row.author == user_part(self._user)
+        )
         if (state := state or conversation.state) is None or not (rows or whole):
             return
         last_seq = max([state.last_seq, *(row.clock for row in rows)])

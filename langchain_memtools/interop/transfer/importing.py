@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, cast
 
-from langchain_memtools.checks import Id, key_of
+from langchain_memtools.checks import Id
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.interop.transfer.lines import (
     ConversationLine,
@@ -13,11 +13,13 @@ from langchain_memtools.interop.transfer.lines import (
     Line,
     MemoryLine,
     MessageLine,
+    OwnedLine,
     RecordLine,
     ViewLine,
     parse_line,
 )
 from langchain_memtools.interop.transfer.models import Reuse, agree_on_model
+from langchain_memtools.interop.transfer.owners import Part
 from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
 from langchain_memtools.interop.transfer.restoring_conversations import ConversationRestorer
 from langchain_memtools.interop.transfer.restoring_records import restore_memories, restore_records, restore_view
@@ -35,27 +37,28 @@ def import_lines(
     user_id: Id | None = None,
     *,
     shared: bool = False,
+    tenant_id: Id | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
     reembed: bool = False,
 ) -> Report:
     """Restores an export. It deletes nothing, and can be run again.
 
-    `user_id` takes only that user's part, and `shared` only what belongs to no user. Where the store has changed or
+    `tenant_id` and `user_id` take only that part, and `shared` what belongs to no user. Where the store has changed or
     forgotten a memory since, the store wins and the report says so; with `overwrite` the export wins, and what it
     replaces stays as a version. `reembed` leaves the export's vectors out and uses the store's model.
     """
     target = Target(store, dry_run)
-    owners = [""] * shared + ([] if user_id is None else [key_of(user_id, "user_id")])
-    importer = _Importer(target, owners, overwrite, reembed)
+    part = Part(tenant_id, user_id, shared)
+    importer = _Importer(target, part, overwrite, reembed)
     last = None
     for last in _parsed(lines, target.report):
         importer.take(last)
     importer.flush()
     if not isinstance(last, End):
         target.report.unreadable.append(Note("The end", "the closing line is missing, so the export was cut short"))
-    elif owners and not importer.found_owner:
-        target.report.unreadable.append(Note("The export", "it holds nothing of that user"))
+    elif not part.is_everything and not importer.found_owner:
+        target.report.unreadable.append(Note("The export", "it holds nothing of that user or tenant"))
     return target.report
 
 
@@ -65,6 +68,7 @@ def import_file(
     user_id: Id | None = None,
     *,
     shared: bool = False,
+    tenant_id: Id | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
     reembed: bool = False,
@@ -73,7 +77,16 @@ def import_file(
     """`import_lines` on a file. `progress` counts bytes."""
     with open(path, "rb") as file:
         lines = _watched(file, progress)
-        return import_lines(store, lines, user_id, shared=shared, dry_run=dry_run, overwrite=overwrite, reembed=reembed)
+        return import_lines(
+            store,
+            lines,
+            user_id,
+            shared=shared,
+            tenant_id=tenant_id,
+            dry_run=dry_run,
+            overwrite=overwrite,
+            reembed=reembed,
+        )
 
 
 def _watched(file: BinaryIO, progress: Progress) -> Iterator[bytes]:
@@ -102,8 +115,8 @@ def _parsed(lines: Iterable[str | bytes], report: Report) -> Iterator[Line]:
 
 
 class _Importer:
-    def __init__(self, target: Target, owners: list[str], overwrite: bool, reembed: bool) -> None:
-        self._target, self._owners, self._overwrite, self._reembed = target, owners, overwrite, reembed
+    def __init__(self, target: Target, part: Part, overwrite: bool, reembed: bool) -> None:
+        self._target, self._part, self._overwrite, self._reembed = target, part, overwrite, reembed
         self._reuse: Reuse | None = None
         self._batch: list[Line] = []
         self._exported_notes: set[str] = set()
@@ -111,8 +124,8 @@ class _Importer:
         self.found_owner = False
 
     def take(self, line: Line) -> None:
-        if isinstance(line, RecordLine | MemoryLine | ConversationLine | MessageLine) and self._owners:
-            if line.user not in self._owners or (isinstance(line, RecordLine) and line.across_users):
+        if isinstance(line, OwnedLine):
+            if not self._part.has(line.user) or (self._part.scopes and getattr(line, "across_users", False)):
                 return
             self.found_owner = True
         if misfit := self._misfit(line):

@@ -20,6 +20,7 @@ from pydantic import (
 from langchain_memtools.checks import checked_text, key_of, timestamp, to_json
 from langchain_memtools.conversations.codec import validated
 from langchain_memtools.conversations.summaries import StoredSummary
+from langchain_memtools.conversations.writing import ITEMS
 from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.memories.views.definition import View, defined
 from langchain_memtools.memories.writing import Edit
@@ -28,6 +29,10 @@ from langchain_memtools.search.embedding_model import as_matrix
 from langchain_memtools.search.entry import Role
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import FAILED, SAID, Vector
+from langchain_memtools.storage.scope_keys import (
+    beside,
+    scope_key,
+)
 from langchain_memtools.tools.settings import explain
 
 FORMAT = "langchain-memtools"
@@ -99,6 +104,17 @@ class Line(BaseModel):
     where: str
 
 
+class OwnedLine(Line):
+    tenant: Annotated[str, PlainValidator(lambda id: scope_key(id))] = ""
+    user: Owner
+    """Once checked, the key of the scope."""
+
+    @model_validator(mode="after")
+    def _in_its_tenant(self) -> Self:
+        self.user = beside(self.tenant, self.user)
+        return self
+
+
 class Header(Line):
     embedding: Recorded | None = None
 
@@ -119,11 +135,10 @@ class ViewLine(Line):
     view: Annotated[Any, PlainValidator(_view)]
 
 
-class RecordLine(Line):
+class RecordLine(OwnedLine):
     """Something that a store keeps for its own use, under its stored key."""
 
     type: str
-    user: Owner
     across_users: bool = False
     key: tuple[StoredKey, StoredKey]
     body: Any
@@ -141,6 +156,9 @@ class RecordLine(Line):
                 return self
             case ("collection", {"created_at": float() | int()}) | ("forgotten", float() | int()):
                 return self
+            case "membership", _ if self.key[0] == ITEMS:
+                self.body = _ItemLink.model_validate(self.body).model_dump()
+                return self
             case ("membership" | "refusal", {}) | ("summary", [str(), [int(), int()], str()]):
                 return self
             case "graph_item", {"namespace": list(), "key": str(), "value": {}, "updated_at": float() | int()}:
@@ -155,6 +173,10 @@ def _is_citation(given: Any) -> bool:
         case [str(), str(), str(), float() | int()]:
             return True
     return False
+
+
+class _ItemLink(BaseModel):
+    item: tuple[str, StoredKey, StoredKey]
 
 
 class _Source(BaseModel):
@@ -204,8 +226,7 @@ def _memory_body(given: Any) -> dict[str, Any]:
 MemoryBody = Annotated[Any, PlainValidator(_memory_body)]
 
 
-class MemoryLine(Line):
-    user: Owner
+class MemoryLine(OwnedLine):
     collection: Key
     id: Key
     memory: MemoryBody
@@ -220,8 +241,7 @@ class MemoryLine(Line):
         return self
 
 
-class ConversationLine(Line):
-    user: Owner
+class ConversationLine(OwnedLine):
     session: Key
     epoch: str
     messages: Count
@@ -256,8 +276,7 @@ def _search_entries(given: Any) -> Any:
     return [given] if isinstance(given, dict) else given or []
 
 
-class MessageLine(Line):
-    user: Owner
+class MessageLine(OwnedLine):
     session: Key
     seq: Annotated[int, Field(ge=1)]
     turn: Annotated[int, Field(ge=1)]

@@ -6,8 +6,21 @@ from typing import Any
 
 from langchain_memtools.checks import Id, key_of
 from langchain_memtools.errors import InvalidInput
+from langchain_memtools.storage.scope_keys import beside, scope_key, shared_key
 
 _USUAL_KEYS = ("user_id", "userId", "owner_id", "ownerId")
+
+
+class Part:
+    """What an export, or the import of one, is limited to. With no argument, it is the whole store."""
+
+    def __init__(self, tenant_id: Id | None, user_id: Id | None, shared: bool) -> None:
+        self.tenant = None if tenant_id is None else scope_key(tenant_id)
+        self.scopes = [scope_key(tenant_id)] * shared + ([] if user_id is None else [scope_key(tenant_id, user_id)])
+        self.is_everything = self.tenant is None and not self.scopes
+
+    def has(self, key: str) -> bool:
+        return key in self.scopes if self.scopes else self.tenant in (None, shared_key(key))
 
 
 class Owners:
@@ -16,6 +29,7 @@ class Owners:
     Args:
         user_id: This user owns the rows.
         shared: No user does: they become shared knowledge, or anonymous conversations.
+        tenant_id: The tenant that they all go to.
         metadata_key: For vector tables, the key in each row's metadata that names its user.
         session_pattern: For histories, a regular expression that matches a whole session id. Its group `user` is the
             user, and its group `session`, if it has one, is the new session id.
@@ -26,12 +40,14 @@ class Owners:
         user_id: Id | None = None,
         *,
         shared: bool = False,
+        tenant_id: Id | None = None,
         metadata_key: str | None = None,
         session_pattern: str | None = None,
     ) -> None:
         if shared and user_id is not None:
             raise InvalidInput("Give a user or shared, not both.")
-        self._default = "" if shared else None if user_id is None else key_of(user_id, "user_id")
+        self._shared = scope_key(tenant_id)
+        self._default = scope_key(tenant_id, user_id) if shared or user_id is not None else None
         self._key = metadata_key
         try:
             self._pattern = None if session_pattern is None else re.compile(session_pattern, re.DOTALL)
@@ -39,6 +55,9 @@ class Owners:
             raise InvalidInput(f"The session pattern is not a regular expression: {error}.") from None
         if self._pattern and "user" not in self._pattern.groupindex:
             raise InvalidInput("The session pattern needs a group called user, as in '(?P<user>[^:]+):.*'.")
+
+    def _user(self, id: object, name: str) -> str:
+        return beside(self._shared, key_of(id, name))
 
     def check_covers_sessions(self) -> None:
         if self._key is not None or (self._default is None and self._pattern is None):
@@ -52,17 +71,19 @@ class Owners:
         """The keys of the user and the conversation."""
         match = self._pattern.fullmatch(session_id) if self._pattern else None
         if match and match["user"]:
-            return key_of(match["user"], "its user"), key_of(match.groupdict().get("session") or session_id, "its id")
+            return self._user(match["user"], "its user"), key_of(
+                match.groupdict().get("session") or session_id, "its id"
+            )
         if self._default is None:
             raise InvalidInput("its session id does not match the pattern, so it has no user")
         return self._default, key_of(session_id, "its session id")
 
     def of_entry(self, metadata: Mapping[str, Any]) -> str:
         if self._key is not None and metadata.get(self._key) not in (None, ""):
-            return key_of(metadata[self._key], f"its {self._key}")
+            return self._user(metadata[self._key], f"its {self._key}")
         if self._default is None:
             raise InvalidInput(f"its metadata has no {self._key!r}, so it has no user")
         for key in _USUAL_KEYS:
-            if metadata.get(key) not in (None, "") and key_of(metadata[key], f"its {key}") != self._default:
+            if metadata.get(key) not in (None, "") and self._user(metadata[key], f"its {key}") != self._default:
                 raise InvalidInput(f"its {key} is {metadata[key]!r}; give --user-key {key} to keep users apart")
         return self._default

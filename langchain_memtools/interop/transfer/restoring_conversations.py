@@ -12,7 +12,7 @@ from langchain_memtools.conversations.codec import decode, id_hash, is_from_user
 from langchain_memtools.conversations.progress import Progress, progress_in
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import SummarySlot
-from langchain_memtools.conversations.writing import GUESTS, NOBODY, note_membership
+from langchain_memtools.conversations.writing import note_guest
 from langchain_memtools.errors import Conflict
 from langchain_memtools.interop.transfer.lines import ConversationLine, MessageLine
 from langchain_memtools.interop.transfer.models import Reuse
@@ -23,6 +23,9 @@ from langchain_memtools.search.embedder import Embedded
 from langchain_memtools.search.entry import entry_id
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRequest, MessageRow, Revision, SessionRow
+from langchain_memtools.storage.scope_keys import (
+    is_user,
+)
 
 _BATCH = 500
 
@@ -91,10 +94,8 @@ class ConversationRestorer:
 
     def _write(self, state: SessionRow | None, rows: list[MessageRow]) -> SessionRow:
         line = self._line
-        for guest in {row.author for row in rows if row.author} - {line.user}:
-            if line.user:
-                note_membership(self._runtime, line.user, GUESTS, guest)
-            note_membership(self._runtime, guest, line.user or NOBODY, line.session)
+        for author in {row.author for row in rows if row.author}:
+            note_guest(self._runtime, line.user, line.session, author)
         times = line.created_at, line.updated_at, line.expires_at, line.ttl
         whole = SessionRow(
             state.epoch if state else secrets.token_hex(8), self._last_seq, line.user_messages, 0, *times
@@ -137,7 +138,7 @@ class ConversationRestorer:
                 body = to_json([epoch, *entry.body])
                 changes.transaction.put(spaces.MESSAGE, line.session, id, body, None, entry.terms, entry.vector)
 
-        if line.user and (line.indexed_through or line.extracted_through):
+        if is_user(line.user) and (line.indexed_through or line.extracted_through):
             self._target.change(line.user, work)
 
     def _restore_notes(self, state: SessionRow, with_summary: bool) -> None:
@@ -152,7 +153,7 @@ class ConversationRestorer:
         line, now = self._line, time.time()
         jobs = [] if line.expires_at is None else [JobRequest(spaces.EXPIRE_SESSION_JOB, line.session, line.expires_at)]
         indexed = line.indexed_through if self._reuse else 0
-        if line.user and self._runtime.options.index_messages and indexed < self._last_seq:
+        if is_user(line.user) and self._runtime.options.index_messages and indexed < self._last_seq:
             jobs.append(JobRequest(spaces.INDEX_JOB, line.session, now))
         unread = [row.body for row in self._rows.values() if row.clock > line.extracted_through]
         if any(is_from_user(body) and may_extract(body) for body in unread):

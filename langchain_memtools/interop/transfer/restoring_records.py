@@ -19,6 +19,7 @@ from langchain_memtools.search.embedder import Embedded
 from langchain_memtools.steps import run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.scope_keys import beside
 from langchain_memtools.storage.settings import VIEWS
 from langchain_memtools.storage.transaction import read_head
 
@@ -67,7 +68,7 @@ def restore_records(target: Target, lines: Sequence[RecordLine]) -> None:
             del report.added[name], report.unchanged[name]  # restoring a conversation has made most of them already
 
     if lines:
-        target.change(spaces.STORE if lines[0].across_users else lines[0].user, work)
+        target.change(beside(lines[0].user, spaces.STORE) if lines[0].across_users else lines[0].user, work)
 
 
 def restore_memories(target: Target, lines: Sequence[MemoryLine], reuse: Reuse | None, overwrite: bool) -> None:
