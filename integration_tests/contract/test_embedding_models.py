@@ -5,6 +5,7 @@ from langchain_openai import AzureOpenAIEmbeddings
 
 from integration_tests.contract.support import Breakable, texts
 from langchain_memtools import Conflict, Unavailable
+from langchain_memtools.search.local_model import LocalEmbeddings
 from testkit.embeddings import CrowdedEmbeddings, WordEmbeddings
 
 
@@ -37,6 +38,28 @@ def test_nothing_is_deleted_by_a_guess_when_calibration_fails(open_store):
     with pytest.raises(Unavailable):
         ann.forget_similar("Prefers green tea", dry_run=False)
     assert texts(ann.list()) == ["Prefers green tea"]
+
+
+def test_a_secret_is_never_sent_to_be_embedded(open_store):
+    embeddings = WordEmbeddings(256)
+    ann = open_store(embeddings=embeddings).user("ann")
+    text = f"The key is ghp_{'a1B2' * 9}"
+    ann.remember(text)
+    assert (texts(ann.recall(text)), set(embeddings.texts)) == ([text], {"The key is [secret]"})
+
+
+def test_a_real_model_finds_other_words_for_a_forgotten_memory_and_spares_a_like_one(open_store):
+    try:
+        LocalEmbeddings().embed_query("download")
+    except Unavailable as error:
+        pytest.skip(str(error))
+    store = open_store(embeddings="local")
+    ann = store.user("ann")
+    ann.session("s").add_messages(["I was diagnosed as diabetic", "I have a cat allergy", "I'm allergic to dogs"])
+    store.flush()
+    for fact in ("Has type 2 diabetes", "The user is allergic to cats"):
+        ann.forget(ann.remember(fact).id)
+    assert texts(ann.recall_messages("Am I diabetic, or allergic to cats or dogs?")) == ["I'm allergic to dogs"]
 
 
 class Azure(AzureOpenAIEmbeddings):
