@@ -18,7 +18,9 @@ from langgraph.store.memory import InMemoryStore
 from benchmarks.labelled_chats import CachedEmbeddings, evidence_in, filled_store, print_table, read_sets
 from langchain_memtools import MemoryStore, Recall, create_memory_agent
 from langchain_memtools.conversations.tokens import count_text
+from langchain_memtools.search import shortlist
 from langchain_memtools.search.keywords import rarity_of, saturated
+from langchain_memtools.search.message_ranking import WEIGHTS
 from langchain_memtools.search.terms import query_terms, terms
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import walk
@@ -142,7 +144,13 @@ def main() -> None:
     parser.add_argument("--backend", choices=["sqlite", "postgres", "redis"], default="sqlite")
     parser.add_argument("--cache", default=":memory:", help="a file that keeps vectors between runs")
     parser.add_argument("--no-peer", action="store_true", help="leave out LangGraph's store, and half the embedding")
+    parser.add_argument("--without", choices=WEIGHTS, help="a ranking signal to switch off")
+    parser.add_argument("--shortlist", action="store_true", help="rank a shortlist, as for a user with many messages")
     options = parser.parse_args()
+    if options.without:
+        WEIGHTS[options.without] = (0, 0)
+    if options.shortlist:
+        shortlist.RANKED_IN_FULL = 0
     sets, embeddings = read_sets(options.data), CachedEmbeddings(options.cache)
     results = [measure(chats, options.backend, embeddings, not options.no_peer) for chats in sets.values()]
     rows = {label: [f"{np.mean(figures[label]):.1f}" for figures in results] for label in sorted(results[0])}

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from langchain_core.messages import BaseMessage
-
 from langchain_memtools.conversations.codec import decode
+from langchain_memtools.conversations.gist import Gist, gist_of
 from langchain_memtools.conversations.indexing import is_searchable
 from langchain_memtools.conversations.stored import picked
 from langchain_memtools.redaction import Span
@@ -25,8 +24,7 @@ class Passage(NamedTuple):
 
     found: Candidate
     row: MessageRow
-    message: BaseMessage
-    whole: str  # the message's text
+    message: Gist
     span: Span
 
 
@@ -54,21 +52,23 @@ def _read(runtime: Runtime, user: str, probe: Probe, candidates: list[Candidate]
     places = [(found.session, found.entry.epoch, found.entry.seq) for found in candidates]
     distinct = list(dict.fromkeys(places))
     rows = zip(distinct, picked(runtime, user, distinct) if distinct else (), strict=True)
-    messages = {place: (row, (message := decode(row.body)), str(message.text)) for place, row in rows if row}
+    messages = {place: (row, gist_of(row.body)) for place, row in rows if row}
     terms = query_terms(f"{probe.text} {probe.context}")
     passages = []
     for found, place in zip(candidates, places, strict=True):
         if place in messages and messages[place][0].revised == found.entry.revised:
-            row, message, text = messages[place]
-            indexed = found.entry.start, found.entry.end or len(text)
-            passage = Passage(found, row, message, text, excerpt(text, indexed, terms, QUOTED_CHARACTERS))
-            close = message.type != "tool" or passage.span == indexed or _is_close(passage, probe)
-            if close and is_searchable(runtime, message):
+            row, message = messages[place]
+            indexed = found.entry.start, found.entry.end or len(message.text)
+            passage = Passage(found, row, message, excerpt(message.text, indexed, terms, QUOTED_CHARACTERS))
+            # The tool may have been left out since its result was indexed.
+            if message.type != "tool" or (
+                is_searchable(runtime, decode(row.body)) and (passage.span == indexed or _is_close(passage, probe))
+            ):
                 passages.append(passage)
     return passages
 
 
 def _is_close(passage: Passage, probe: Probe) -> bool:
     """A very long result has most words somewhere, so the part that would be quoted must match by itself."""
-    text = passage.whole[slice(*passage.span)]
+    text = passage.message.text[slice(*passage.span)]
     return max(closeness_of(text, cosine, probe) for cosine in (passage.found.similarity, None)) >= CLOSE

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.checks import from_key
 from langchain_memtools.conversations.codec import decode, id_hash, is_from_user
 from langchain_memtools.conversations.conversation import Conversation, Position, Turn
+from langchain_memtools.conversations.gist import Gist
 from langchain_memtools.conversations.group import attributed, withheld
 from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
 from langchain_memtools.errors import NotFound
@@ -39,7 +40,7 @@ def place_id(row: MessageRow) -> str:
     return f"seq-{row.seq}"
 
 
-def public_id(row: MessageRow, message: BaseMessage) -> str:
+def public_id(row: MessageRow, message: BaseMessage | Gist) -> str:
     """A message saved without an id is known by its place."""
     return message.id or place_id(row)
 

@@ -34,7 +34,6 @@ WEIGHTS = {
     "date": (5.0, 4.0),
     "answer kind": (2.0, 0.0),
     "substance": (1.0, 0.0),
-    "asks": (-0.5, 0.0),
 }
 # A turn has room for dozens of passages, and so gains by reaching further than a search for the best few.
 _TURN_BREADTH = 0.4
@@ -120,7 +119,6 @@ def _circumstances(probe: Probe, speakers: list[int], rows: MessageColumns, now:
     elif cues.wants_name(query):
         yield "answer kind", rows.has(Trait.HAS_NAME)
     yield "substance", rows.substance
-    yield "asks", rows.asks
 
 
 def _closeness(at: NDArray[np.float64], periods: list[Period]) -> NDArray[np.float64]:

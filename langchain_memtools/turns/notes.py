@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Literal, NamedTuple, TypedDict
 
 from langchain_memtools.conversations.tokens import count_text, shortened
@@ -20,7 +20,7 @@ _HEADINGS: dict[Kind, str] = {
     "message": _SAID,
     "tool": _SAID,
 }
-_DATE_CHARACTERS = len("[2000-01-01] ")
+_DATE_TOKENS = count_text("[2000-01-01] ")
 
 
 class RecalledItem(TypedDict):
@@ -60,60 +60,50 @@ class Note(NamedTuple):
     place: tuple[int, ...] = ()  # of a passage, in its conversation
 
 
+class _Line(NamedTuple):
+    note: Note
+    text: str
+    day: date
+    group: object  # lines of one group stand together, under one date
+
+
 def written(notes: Iterable[Note], tokens: int, zone: tzinfo, now: float) -> RecallContext:
     """Takes the notes in turn while they fit. No one of them takes more than half of the room."""
     preamble = f"{_PREAMBLE} Today is {datetime.fromtimestamp(now, zone).date()}."
     left = tokens - count_text(marked(_MARKER, preamble)) - 1
     most = max(left // 2, 20)
-    sections: dict[str, list[tuple[Note, datetime]]] = {}
+    sections: dict[str, list[_Line]] = {heading: [] for heading in _HEADINGS.values()}
     dated: set[object] = set()
     items: list[RecalledItem] = []
     for note in notes:
         if (size := count_text(note.text)) > most:
             note = note._replace(text=shortened(note.text, len(note.text) * max(most - 25, 10) // size))
         at, heading = datetime.fromtimestamp(note.at, zone), _HEADINGS[note.kind]
-        cost = count_text(quoted(_line(note, "")) + "\n") + (0 if heading in sections else count_text(heading) + 1)
-        cost += 0 if _group(note, at) in dated else _DATE_CHARACTERS // 4 + 1
+        group = (note.source, at.date()) if note.place else len(items)
+        line = _Line(note, quoted(one_entry(f"{note.label}{note.text}{note.remark}")), at.date(), group)
+        cost = count_text(f"- {line.text}\n") + (0 if group in dated else _DATE_TOKENS)
+        cost += 0 if sections[heading] else count_text(heading) + 1
         if cost <= left:
             left -= cost
-            dated.add(_group(note, at))
-            sections.setdefault(heading, []).append((note, at))
-            items.append(
-                RecalledItem(
-                    kind=note.kind,
-                    id=note.id,
-                    source=note.source,
-                    passage=note.text,
-                    score=note.score,
-                    at=at.isoformat(),
-                )
-            )
-    items.sort(key=lambda item: -item["score"])
-    parts = [
-        _section(heading, sections[heading]) for heading in dict.fromkeys(_HEADINGS.values()) if heading in sections
-    ]
-    return RecallContext(marked(_MARKER, "\n\n".join([preamble, *parts])) if parts else "", items)
+            dated.add(group)
+            sections[heading].append(line)
+            items.append(_item(note, at))
+    parts = [_section(heading, lines) for heading, lines in sections.items() if lines]
+    text = marked(_MARKER, "\n\n".join([preamble, *parts])) if parts else ""
+    return RecallContext(text, sorted(items, key=lambda item: -item["score"]))
 
 
-def _group(note: Note, at: datetime) -> object:
-    """Passages of one conversation and day share a date. Other notes each have their own."""
-    return (note.source, at.date()) if note.place else note
+def _item(note: Note, at: datetime) -> RecalledItem:
+    kind, id, source, passage, score, *_ = note
+    return {"kind": kind, "id": id, "source": source, "passage": passage, "score": score, "at": at.isoformat()}
 
 
-def _line(note: Note, date: str) -> str:
-    return one_entry(f"- {date}{note.label}{note.text}{note.remark}")
-
-
-def _section(heading: str, notes: list[tuple[Note, datetime]]) -> str:
+def _section(heading: str, lines: list[_Line]) -> str:
     """What is the user's own comes in order of time, so that a newer statement follows the one that it replaces."""
-    groups: dict[object, list[Note]] = {}
     if heading != _HEADINGS["knowledge"]:
-        notes = sorted(notes, key=lambda pair: (pair[0].at, pair[0].place))
-    lines = [heading]
-    dates = {}
-    for note, at in notes:
-        groups.setdefault(_group(note, at), []).append(note)
-        dates[_group(note, at)] = f"[{at.date()}] "
-    for group, members in groups.items():
-        lines += (_line(note, "" if place else dates[group]) for place, note in enumerate(members))
-    return "\n".join(lines)
+        lines = sorted(lines, key=lambda line: (line.note.at, line.note.place))
+    groups: dict[object, list[str]] = {}
+    for _, text, day, group in lines:
+        members = groups.setdefault(group, [])
+        members.append(f"- {text}" if members else f"- [{day}] {text}")
+    return "\n".join([heading, *(text for members in groups.values() for text in members)])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import from_key, to_datetime
+from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.message_search import Passage, find_passages
 from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.errors import Unavailable
@@ -49,9 +50,9 @@ def quotes(runtime: Runtime, user: str, head: Head, passages: list[Passage]) -> 
     hidden = (yield from withheld(runtime, user, head)) if passages else Withheld()
     shown = []
     for passage in passages:
-        found, row, _, whole, (start, end) = passage
-        cuts = hidden.spans(found.session, found.entry.epoch, row, whole)
-        text = masked(whole, start, end, cuts)
+        found, row, message, (start, end) = passage
+        cuts = hidden.spans(found.session, found.entry.epoch, row, message.text)
+        text = masked(message.text, start, end, cuts)
         if not cuts or _WORD.search(text):
             shown.append(Quote(passage, text))
     return shown
@@ -74,17 +75,20 @@ def recall_messages(runtime: Runtime, user: str, query: str, k: int, session: st
     wanted = k
     while True:
         passages = find_passages(runtime, user, head, probe, wanted, Narrowing(session, one_per_message=True))
-        widened = [
-            one._replace(span=(0, len(one.whole))) if len(one.whole) <= QUOTED_CHARACTERS else one for one in passages
-        ]
-        shown = yield from quotes(runtime, user, head, widened)
+        shown = yield from quotes(runtime, user, head, [*map(_widened, passages)])
         if len(shown) >= k or len(passages) < wanted:
             return [_hit(*quote) for quote in shown[:k]]
         wanted *= 4
 
 
+def _widened(passage: Passage) -> Passage:
+    """A search gives few hits, so one in a short message shows all of it."""
+    size = len(passage.message.text)
+    return passage._replace(span=(0, size)) if size <= QUOTED_CHARACTERS else passage
+
+
 def _hit(passage: Passage, text: str) -> MessageHit:
-    found, row, message = passage.found, passage.row, passage.message
+    found, row, message = passage.found, passage.row, decode(passage.row.body)
     author = from_key(row.author) if row.author else None
     id = public_id(row, message)
     return MessageHit(message, from_key(found.session), found.score, id, to_datetime(row.at), author, text)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from operator import itemgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -46,6 +47,7 @@ _MEMORY_BONUS = 0.15
 _TOKENS_PER_FACT = 50  # without `k`, as many facts are considered as the budget has of these
 _KNOWLEDGE_ENTRIES = 5
 _KEPT_VECTORS = 512
+_CHARACTERS_PER_TOKEN = 4.2  # and a little to spare, for passages that turn out to be gone or withheld
 
 
 @dataclass(frozen=True)
@@ -199,8 +201,7 @@ class Recaller:
         options, in_view = self._options, query.in_view
         if options.messages == 0:
             return []
-        # A token is about four characters. The fifth makes up for passages that turn out to be gone or withheld.
-        budget = Budget(5 * options.tokens, options.min_similarity)
+        budget = Budget(int(_CHARACTERS_PER_TOKEN * options.tokens), options.min_similarity)
         narrowing = Narrowing(skipped=(to_key(in_view.session), in_view.holds) if in_view else None, budget=budget)
         passages = find_passages(self._runtime, query.user, head, probe, limits.K, narrowing)
         shown = yield from quotes(self._runtime, query.user, head, passages)
@@ -230,7 +231,7 @@ def _source_of(body: Body) -> str | None:
 
 
 def _note(quote: Quote, probe: Probe) -> Note:
-    (found, row, message, _, span), text = quote
+    (found, row, message, span), text = quote
     kind: Kind = "tool" if message.type == "tool" else "message"
     if kind == "tool":
         label = f"result of the tool {message.name}: " if message.name else "result of a tool: "
@@ -250,10 +251,10 @@ def _merged(rankings: list[list[Note]]) -> list[Note]:
     for notes in rankings:
         # A list's order rests on more than closeness, but only that can be compared between lists.
         scores = sorted((note.score for note in notes), reverse=True)
-        merged += [(place == 0, note._replace(score=round(scores[place], 4))) for place, note in enumerate(notes)]
-    saved = {fingerprint_of(note.text) for _, note in merged if note.kind == "memory"}
+        merged += [(place == 0, scores[place], note) for place, note in enumerate(notes)]
+    saved = {fingerprint_of(note.text) for *_, note in merged if note.kind == "memory"}
     distinct: dict[tuple[str, str], Note] = {}
-    for _, note in sorted(merged, key=lambda pair: (not pair[0], -pair[1].score)):
+    for _, score, note in sorted(merged, key=itemgetter(0, 1), reverse=True):
         if not (note.place and saved and fingerprint_of(note.text) in saved):
-            distinct.setdefault((note.label, note.text), note)
+            distinct.setdefault((note.label, note.text), note._replace(score=round(score, 4)))
     return list(distinct.values())
