@@ -9,6 +9,7 @@ from benchmarks.data import K, Memories, Query, World, share_answered, share_of_
 from benchmarks.report import FLOOR, OURS, Comparison, Result
 from benchmarks.timing import Samples, check, race
 from langchain_memtools import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 
 TARGETS = {384: {"later": 3, "first": 1}, 1536: {"later": 10, "first": 2}}
 STAGES = {
@@ -45,6 +46,7 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
     peers = {f"PGVectorStore ({driver})": table.search(driver) for driver in DRIVERS}
     warm = {OURS: our_search(store), FLOOR: bare.in_process, **peers}
     race(warm, world.queries(people, 3 * len(people)))
+    runtime_of(store).indexes.wait()
 
     times: dict[str, dict[str, Samples]] = {stage: defaultdict(Samples) for stage in STAGES}
 
@@ -67,6 +69,7 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
             race(others, world.queries(people, len(people)), block=len(people))
             for stage in ("first", "second"):
                 measure(stage, {OURS: our_search(fresh), **others}, world.queries(people, len(people)))
+            runtime_of(fresh).indexes.wait()
 
     comparisons = []
     for stage, p50 in ((stage, {name: one.p50 for name, one in times[stage].items()}) for stage in STAGES):

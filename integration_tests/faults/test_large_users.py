@@ -5,13 +5,13 @@ import pytest
 
 from integration_tests.contract.support import NO_THREAD, everything_in, ids, texts
 from langchain_memtools import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import FixedEmbeddings
 
 
 @pytest.mark.parametrize(("count", "dimensions", "indexed"), [(20_000, 8, True), (300, 3072, True), (300, 4096, False)])
 def test_a_narrow_search_fills_its_k(postgres_url, monkeypatch, count, dimensions, indexed):
-    for module in ("search.cache", "memories.recall"):
-        monkeypatch.setattr(f"langchain_memtools.{module}.LARGE", count // 2)
+    monkeypatch.setattr("langchain_memtools.search.cache.LARGE", count // 2)
     query = np.eye(1, dimensions)[0]
     near = query + np.random.default_rng(0).normal(0, 0.5 / dimensions**0.5, (count, dimensions))
     far = [
@@ -24,6 +24,8 @@ def test_a_narrow_search_fills_its_k(postgres_url, monkeypatch, count, dimension
         many.remember_many([{**item, "collection": "aside", "metadata": {}} for item in far])
         few.remember_many(far)
         exact = ids(many.recall("query", k=10))
+        assert ids(many.recall("query", k=10)) == exact
+        runtime_of(store).indexes.wait()
         store.flush()
         assert ("USING hnsw" in everything_in(postgres_url), store.jobs.list()) == (indexed, [])
         assert len(set(ids(many.recall("query", k=10))) & set(exact)) >= 9
@@ -46,7 +48,7 @@ def test_very_many_messages_are_found_by_meaning_before_and_after_their_index_is
     with MemoryStore(postgres_url, FixedEmbeddings(said | {"query": vectors[123]}), jobs=NO_THREAD) as store:
         ann = store.user("ann")
         ann.session("s").add_messages(list(said))
-        for indexed in (False, True):
+        for indexed in (False, False, True):
             store.flush()
             assert ("USING hnsw" in everything_in(postgres_url)) == indexed
             assert texts(ann.recall_messages("query", k=1)) == ["note123"]

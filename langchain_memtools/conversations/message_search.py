@@ -1,5 +1,6 @@
 """Searches a user's past conversations. Each hit is read from the transcript, so nothing deleted is ever served."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from langchain_memtools.conversations.codec import decode
@@ -8,15 +9,19 @@ from langchain_memtools.conversations.indexing import is_searchable
 from langchain_memtools.conversations.stored import picked
 from langchain_memtools.redaction import Span
 from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.cold import sampled_index
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.message_ranking import Probe
 from langchain_memtools.search.passages import excerpt
 from langchain_memtools.search.relevance import CLOSE, closeness_of
 from langchain_memtools.search.selection import QUOTED_CHARACTERS, Candidate, Narrowing, select
+from langchain_memtools.search.shortlist import RANKED_IN_FULL
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
 from langchain_memtools.storage.transaction import Head
+
+_SMALL_SAMPLE = 600  # entries
 
 
 class Passage(NamedTuple):
@@ -37,7 +42,7 @@ def find_passages(runtime: Runtime, user: str, head: Head, probe: Probe, k: int,
         def choose(index: Index, count: int = wanted, narrowing: Narrowing = narrowing) -> list[Candidate]:
             return select(runtime, index, probe, count, narrowing)
 
-        best = runtime.indexes.use(runtime.main, user, spaces.MESSAGE, head, choose)
+        best = _on_index(runtime, user, head, probe, 0 if budget else wanted, narrowing.only_session, choose)
         passages = _read(runtime, user, probe, best)
         # The best may be in conversations that have expired, and are not yet swept from the index.
         enough = 2 * len(passages) >= len(best) if budget else len(best) < wanted
@@ -46,6 +51,25 @@ def find_passages(runtime: Runtime, user: str, head: Head, probe: Probe, k: int,
         wanted *= 8
         if budget:
             narrowing = narrowing._replace(budget=(budget := budget._replace(characters=8 * budget.characters)))
+
+
+def _on_index(
+    runtime: Runtime,
+    user: str,
+    head: Head,
+    probe: Probe,
+    count: int,
+    session: str | None,
+    choose: Callable[[Index], list[Candidate]],
+) -> list[Candidate]:
+    """The process's index of the user's messages or, until there is one, a sample that the database chooses."""
+    backend, indexes, vector, space = runtime.main, runtime.indexes, probe.vector, spaces.MESSAGE
+    if not backend.vectors or vector is None or indexes.is_ready(backend, user, space, head, len(vector), choose):
+        return indexes.use(backend, user, space, head, choose)
+    # A user for whom the cache has no room pays for a sample on every turn, and not just on the first two.
+    usual = RANKED_IN_FULL if count or indexes.has_room_for(space, head, len(vector)) else _SMALL_SAMPLE
+    terms = query_terms(f"{probe.text} {probe.context}")
+    return choose(sampled_index(backend.vectors, user, head, session, terms, vector, max(usual, 20 * count)))
 
 
 def _read(runtime: Runtime, user: str, probe: Probe, candidates: list[Candidate]) -> list[Passage]:

@@ -13,14 +13,13 @@ from langchain_memtools.memories.model import Hit, memory_of
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import large, top
-from langchain_memtools.search.cache import LARGE
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Keywords
 from langchain_memtools.search.similarity import from_distances, reaches
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import Metric, Record, Vector, VectorEngine
+from langchain_memtools.storage.contract import Metric, Record, Scanned, Vector, VectorEngine
 from langchain_memtools.storage.transaction import Head, read_head
 
 Mode = Literal["hybrid", "vector", "keyword"]
@@ -68,20 +67,24 @@ def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector
     backend, selection = runtime.main, search.selection
     terms = None if search.mode == "vector" else query_terms(search.text)
     vector = vector if head.model else None
-    simple = len(selection.collections) < 2 and not (selection.filter or selection.tests) and head.rev <= LARGE
-    if backend.vectors and vector is not None and simple and not runtime.indexes.worth_loading(user, spaces.MEMORY):
+
+    def in_index(index: Index) -> list[Found]:
+        return _in_index(runtime, index, search, terms, vector)
+
+    simple = not (selection.filter or selection.tests)
+    engine, cache = backend.vectors if simple else None, runtime.indexes
+    if engine and vector is not None and not cache.is_ready(backend, user, spaces.MEMORY, head, len(vector), in_index):
         with contextlib.suppress(_Overtaken):
-            return _in_database(backend.vectors, user, search, terms, vector)
-    return runtime.indexes.use(
-        backend, user, spaces.MEMORY, head, lambda index: _in_index(runtime, index, search, terms, vector)
-    )
+            return _in_database(engine, user, search, terms, vector)
+    return cache.use(backend, user, spaces.MEMORY, head, in_index)
 
 
 def _in_database(
     engine: VectorEngine, user: str, search: Search, terms: list[int] | None, vector: Vector
 ) -> list[Found]:
-    collection = next(iter(search.selection.collections), None)
-    scanned = engine.scan(user, spaces.MEMORY, collection, vector, search.metric, time.time())
+    collections = dict.fromkeys(search.selection.collections or [None])
+    parts = [engine.scan(user, spaces.MEMORY, one, vector, search.metric, time.time()) for one in collections]
+    scanned = parts[0] if len(parts) == 1 else Scanned._make(map(np.concatenate, zip(*parts, strict=True)))
     order = scanned.revs.argsort()  # the order of the index, so that ties fall the same way
     words = None
     if terms:

@@ -1,14 +1,19 @@
 """The indexes that a process keeps, bounded in bytes, and checked against the user's head on every use."""
 
+import itertools
+import logging
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import TypeVar
 
+from langchain_memtools.errors import MemtoolsError
 from langchain_memtools.forks import ForkAware
-from langchain_memtools.search.index import Index
+from langchain_memtools.search.index import Index, expected_bytes
 from langchain_memtools.storage.contract import Backend
 from langchain_memtools.storage.transaction import Head, read_head
+
+logger = logging.getLogger("langchain_memtools")
 
 T = TypeVar("T")
 _Key = tuple[str, str]
@@ -16,8 +21,11 @@ _Key = tuple[str, str]
 # Past this many rows, a database that can search vectors keeps them, and the process holds only words and metadata.
 LARGE = 30_000
 _REMEMBERED_USERS = 10_000
-# A full cache admits a user only after about as many searches as it takes to repay the load.
+# A full cache admits a user who has searched this often since the one who would make way last did. That about repays
+# the load, and users who take turns do not push each other out.
 _SEARCHES_TO_DISPLACE = 8
+_LOADED_IN_PASSING = 500  # changes. To read so few takes no longer than a search in the database.
+_MOST_LOADS = 64  # under way or waiting
 
 
 class _Slot:
@@ -25,6 +33,8 @@ class _Slot:
         self.lock = threading.Lock()
         self.index: Index | None = None
         self.nbytes = 0
+        self.head: Head | None = None  # of the index, which is out of the slot while it catches up
+        self.used_at = 0
 
 
 class IndexCache(ForkAware):
@@ -36,7 +46,10 @@ class IndexCache(ForkAware):
     def after_fork(self) -> None:
         self._lock = threading.Lock()
         self._slots: OrderedDict[_Key, _Slot] = OrderedDict()
-        self._searches: OrderedDict[_Key, int] = OrderedDict()
+        self._searches: OrderedDict[_Key, deque[int]] = OrderedDict()  # when, by `_clock`, without an index
+        self._clock = itertools.count(1)
+        self._loads: dict[_Key, threading.Thread] = {}
+        self._one_load = threading.Lock()
         self.nbytes = 0
 
     def clear(self, user: str | None = None) -> None:
@@ -44,19 +57,66 @@ class IndexCache(ForkAware):
             for key in [key for key in self._slots if user in (None, key[0])]:
                 self.nbytes -= self._slots.pop(key).nbytes
 
-    def worth_loading(self, user: str, space: str) -> bool:
-        """For a search that the database could answer alone: whether this user is searched often enough."""
+    def has_room_for(self, space: str, head: Head, width: int) -> bool:
+        return self.nbytes + expected_bytes(space, min(head.rev, LARGE), width) <= self._limit
+
+    def is_ready(
+        self, backend: Backend, user: str, space: str, head: Head, width: int, search: Callable[[Index], object]
+    ) -> bool:
+        """For a search that the database could answer alone: whether `use` would serve it without a long load.
+
+        If not, and the user is searched often enough, their index is loaded in the background. `search` is then run on
+        it once, which builds what searches keep with an index.
+        """
         key = (user, space)
-        if key in self._slots:
-            return True
         with self._lock:
-            earlier = self._searches.pop(key, 0)
-            if earlier >= (1 if self.nbytes < 0.9 * self._limit else _SEARCHES_TO_DISPLACE) and self._limit:
+            if key in self._loads:
+                return False
+            slot = self._slots.get(key)
+            has_room = slot is None and self.has_room_for(space, head, width)
+            if slot is None and not self._has_earned(key, has_room):
+                return False
+            held = slot.head if slot else None
+            known = held.rev if held and (held.epoch, held.model) == (head.epoch, head.model) else 0
+            if head.rev - known <= _LOADED_IN_PASSING:
                 return True
-            self._searches[key] = earlier + 1
-            if len(self._searches) > _REMEMBERED_USERS:
-                self._searches.popitem(last=False)
+
+            def load() -> None:
+                try:
+                    with self._one_load:
+                        # The loads ahead of this one may have taken the room.
+                        if not has_room or self.has_room_for(space, head, width):
+                            self.use(backend, user, space, head, search)
+                except MemtoolsError as error:
+                    logger.debug("An index was not loaded, so searches stay in the database: %s", error)
+                finally:
+                    with self._lock:
+                        del self._loads[key]
+
+            if len(self._loads) < _MOST_LOADS:
+                self._loads[key] = threading.Thread(target=load, name="memtools-index", daemon=True)
+                self._loads[key].start()
         return False
+
+    def _has_earned(self, key: _Key, has_room: bool) -> bool:
+        """Counts a search that found no index. A process that searches a user once never loads theirs."""
+        earlier = self._searches.pop(key, None) or deque(maxlen=_SEARCHES_TO_DISPLACE)
+        idlest = next((slot.used_at for (user, _), slot in self._slots.items() if user != key[0]), 0)
+        displaces = len(earlier) == _SEARCHES_TO_DISPLACE and earlier[0] > idlest and self._limit > 0
+        if displaces or (earlier and has_room):
+            return True
+        earlier.append(next(self._clock))
+        self._searches[key] = earlier
+        if len(self._searches) > _REMEMBERED_USERS:
+            self._searches.popitem(last=False)
+        return False
+
+    def wait(self) -> None:
+        """Until the loads that have begun are over."""
+        with self._lock:
+            loads = list(self._loads.values())
+        for load in loads:
+            load.join()
 
     def use(self, backend: Backend, user: str, space: str, head: Head, work: Callable[[Index], T]) -> T:
         """Runs `work` on an index that is at least as new as `head`."""
@@ -64,12 +124,13 @@ class IndexCache(ForkAware):
         with self._lock:
             slot = self._slots.get(key) or self._slots.setdefault(key, _Slot())
             self._slots.move_to_end(key)
+            slot.used_at = next(self._clock)
         with slot.lock:
             index, slot.index = slot.index, None  # one that fails halfway through catching up is not used again
             if index is None or not self._follow(index, backend, head):
                 del index
                 index = self._load(backend, user, space, head)
-            slot.index = index
+            slot.index, slot.head = index, index.head
             result = work(index)
             self._account(key, slot, index.nbytes)
         return result

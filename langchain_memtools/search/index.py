@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,27 @@ from numpy.typing import NDArray
 from langchain_memtools.search.columns import Column
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.keywords import Keywords
-from langchain_memtools.search.similarity import from_dots
-from langchain_memtools.storage.contract import Metric, Reader, Record, Vector
+from langchain_memtools.search.vectors import Vectors
+from langchain_memtools.storage.contract import HALF_PRECISION, Metric, Reader, Record, Vector
 from langchain_memtools.storage.transaction import NOTICE_COLLECTION, Head, Notice, fingerprint
 
-_PAGE = 4000
+_PAGE = 1000
 _BYTES_PER_ROW = 130  # Python's overhead on a row's id and body
+_USUAL_ROW = 900  # bytes in all, without the vector
 _MOST_COLUMNS = 32
+
+
+class Sample(NamedTuple):
+    """What the database told of the rows of an index that was made for one search."""
+
+    places: NDArray[np.int64]  # among all of the user's rows
+    similarities: Vector
+    whole: bool  # no row was left out
+
+
+def expected_bytes(space: str, rows: int, width: int) -> int:
+    """About what an index would take, with vectors of that width."""
+    return rows * (_USUAL_ROW + width * (1 if space == HALF_PRECISION else 4))
 
 
 class Index:
@@ -33,12 +47,12 @@ class Index:
         self.changed_at = 0  # the rev at which the rows last changed
         self.derived: Any = None  # what a search has worked out from the rows, and keeps for the next
         self.derived_bytes = 0
+        self.sample: Sample | None = None
         self._ids: list[str] = []
         self._revs = Growing(np.int64)
         self._expiries = Growing(np.float64)  # inf for a row that stays, -inf for a dead one
         self._first_expiry = math.inf
-        self._vectors: Growing | None = None
-        self._norms = Growing(np.float32)
+        self._vectors: Vectors | None = None
         self._columns: dict[Hashable, Column] = {}
         self._removals = 0
         self._newest = 0  # the fingerprint of the record at `changed_at`
@@ -54,7 +68,7 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        parts = [self.keywords, self.collections, self._revs, self._expiries, self._norms, *self._columns.values()]
+        parts = [self.keywords, self.collections, self._revs, self._expiries, *self._columns.values()]
         others = (self._vectors.nbytes if self._vectors else 0) + self._text_bytes + self.derived_bytes
         return sum(part.nbytes for part in parts) + others + 4096  # type: ignore[attr-defined]
 
@@ -67,30 +81,33 @@ class Index:
 
         That is so when too many removals were missed, or when the database has been restored to an earlier state.
         """
-        changes: list[Record] = []
-        while True:
-            since = changes[-1].rev if changes else max(self.changed_at - 1, 0)
+        notices: list[Notice] = []
+        again: list[Record] = []
+        last: Record | None = None
+        while True:  # page by page, so that a load needs little more memory than its result
+            since = last.rev if last else max(self.changed_at - 1, 0)
             page = reader.changes(self.user, self.space, since, _PAGE, self.with_vectors)
-            changes += page
+            new = [record for record in page if record.rev > self.changed_at]
+            again += page[: len(page) - len(new)]
+            notices += [Notice(*json.loads(record.body)) for record in new if record.collection == NOTICE_COLLECTION]
+            self.add([record for record in new if record.collection != NOTICE_COLLECTION])
+            last = new[-1] if new else last
             if len(page) < _PAGE:
                 break
-        again = [changes.pop(0)] if changes and changes[0].rev == self.changed_at else []
-        notices = [Notice(*json.loads(record.body)) for record in changes if record.collection == NOTICE_COLLECTION]
         if self.changed_at:
             # The last change that was taken in is either still there or known to be removed, unless it was lost.
             traces = [*map(fingerprint, again), *(one.newest for one in notices if one.revs[-1] == self.changed_at)]
             if self._newest not in traces or (notices and notices[-1].number != self._removals + len(notices)):
                 return False
-        self._add([record for record in changes if record.collection != NOTICE_COLLECTION])
         for notice in notices:
             self._removals = notice.number
             self._remove(notice.revs)
         self.head = head
-        if changes:
-            self.changed_at, self._newest = changes[-1].rev, fingerprint(changes[-1])
+        if last:
+            self.changed_at, self._newest = last.rev, fingerprint(last)
         return True
 
-    def _add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[Record]) -> None:
         if not records:
             return
         _, collections, ids, revs, bodies, expiries, terms, vectors = zip(*records, strict=True)
@@ -107,18 +124,13 @@ class Index:
         self._text_bytes += sum(map(str.__sizeof__, bodies)) + sum(map(len, ids)) + _BYTES_PER_ROW * len(records)
 
     def _add_vectors(self, vectors: Sequence[Vector | None]) -> None:
-        norms = self._norms.grow(len(vectors))
         if self._vectors is None:
             width = next((len(vector) for vector in vectors if vector is not None), None)
             if width is None:
                 return
-            self._vectors = Growing(np.float32, width)
-            self._vectors.grow(len(self))
-        block = self._vectors.grow(len(vectors))
-        # Another width belongs to a change of model under way, after which this index is made again.
-        zero = np.zeros(block.shape[1], np.float32)
-        np.concatenate([v if v is not None and len(v) == len(zero) else zero for v in vectors], out=block.reshape(-1))
-        norms[:] = np.sqrt(np.einsum("ij,ij->i", block, block))
+            self._vectors = Vectors(width, compact=self.space == HALF_PRECISION)
+            self._vectors.extend([None] * len(self))
+        self._vectors.extend(vectors)
 
     def _remove(self, revs: Sequence[int]) -> None:
         for row in self.rows_of(np.array(revs, np.int64))[0].tolist():
@@ -152,20 +164,11 @@ class Index:
             del self._columns[next(iter(self._columns))]
         return column
 
-    def vectors_like(self, query: Vector) -> Vector | None:
-        """Every row's vector, if they can be compared with that one."""
-        return self._vectors.values if self._vectors and self._vectors.values.shape[1] == len(query) else None
+    def vectors_like(self, query: Vector) -> Vectors | None:
+        """The rows' vectors, if they can be compared with that one."""
+        return self._vectors if self._vectors and self._vectors.width == len(query) else None
 
     def similarities(self, query: Vector, metric: Metric, rows: NDArray[np.int64] | None = None) -> NDArray[Any]:
-        vectors, norms = self.vectors_like(query), self._norms.values
-        if vectors is None:
-            return np.zeros(len(self) if rows is None else len(rows), np.float32)
-        # Not `vectors @ query`: BLAS would start threads, which stall for milliseconds when the cores are busy.
-        if rows is None:
-            dots = np.vecdot(vectors, query)
-        else:
-            # Copying rows out costs several times what multiplying them does.
-            few = len(rows) < len(self) // 8
-            dots = np.vecdot(vectors[rows], query) if few else np.vecdot(vectors, query).take(rows)
-            norms = norms.take(rows)
-        return from_dots(dots, norms, math.sqrt(query @ query), metric)
+        if vectors := self.vectors_like(query):
+            return vectors.similarities(query, metric, rows)
+        return np.zeros(len(self) if rows is None else len(rows), np.float32)

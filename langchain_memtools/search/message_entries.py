@@ -14,12 +14,10 @@ from langchain_memtools.search.index import Index
 from langchain_memtools.search.keywords import Integers, Keywords
 from langchain_memtools.search.message_columns import MessageColumns
 from langchain_memtools.search.message_words import Matcher
-from langchain_memtools.search.sketch import Sketch
-from langchain_memtools.storage.contract import Vector
 
 _FACTS = {"position": np.int64, "at": np.float64, "role": np.int8, "traits": np.int32}
 _DETAILS = {"seq": np.int64, "size": np.int32, "fingerprint": np.uint32}
-_BYTES_PER_ROW = 330  # at most, with the timeline and the sketch
+_BYTES_PER_ROW = 280  # at most, with the timeline
 _CHARACTERS_PER_TERM = 6
 _DEAD = '["",0,0,0,null,0,0]'
 _AROUND = np.arange(-2, 3)
@@ -57,7 +55,6 @@ class MessageEntries:
         self._facts = {name: Growing(dtype) for name, dtype in (_FACTS | _DETAILS).items()}
         self._speakers = Column()
         self._all: tuple[int, Rows] | None = None
-        self._sketch: Sketch | None = None
 
     @classmethod
     def of(cls, index: Index) -> "MessageEntries":
@@ -112,9 +109,6 @@ class MessageEntries:
         rows = rows if live is None else rows[live[rows]]
         breaks = np.zeros(len(rows), bool)
         sessions = index.collections.codes.take(rows)
-        breaks[1:] = (rows[1:] - rows[:-1] > 1) | (sessions[1:] != sessions[:-1])
+        places = rows if index.sample is None else index.sample.places.take(rows)
+        breaks[1:] = (places[1:] - places[:-1] > 1) | (sessions[1:] != sessions[:-1])
         return self._take(index, rows, breaks.cumsum())
-
-    def agreement(self, vectors: Vector, query: Vector) -> NDArray[np.uint16]:
-        self._sketch = self._sketch or Sketch(vectors)
-        return self._sketch.agreement(vectors, query)

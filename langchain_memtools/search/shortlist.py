@@ -22,6 +22,9 @@ def rows_to_rank(
 ) -> tuple[Rows, Vector | None]:
     """The rows, and the similarity of each. Unless `quick`, they are all the rows."""
     entries = MessageEntries.of(index)
+    if sample := index.sample:
+        chosen = entries.all(index) if sample.whole else entries.around(index, np.arange(len(index)))
+        return chosen, sample.similarities.take(chosen.rows)
     if vector is not None and not index.with_vectors:
         return _from_database(storage, index, entries, terms, vector, count, quick)
     if quick and len(index) > RANKED_IN_FULL:
@@ -47,7 +50,7 @@ def _shortlist(index: Index, entries: MessageEntries, terms: list[int], vector: 
     by_words = _by_words(entries, index.keywords.scores(terms, index.live(time.time())), count)
     if vector is None or (vectors := index.vectors_like(vector)) is None:
         return by_words
-    near = top.best(entries.agreement(vectors, vector), max(_SKETCHED, 2 * count))
+    near = top.best(vectors.agreement(vector), max(_SKETCHED, 2 * count))
     return np.concatenate([by_words, _best(entries, near, index.similarities(vector, "cosine", near), count)])
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 FORMAT_VERSION = 2
 # In this space a vector's direction is kept to three digits, in half the bytes, and its length is not kept.
 HALF_PRECISION = "message"
+SURVEYED_TERMS = 31
 
 T = TypeVar("T")
 Vector: TypeAlias = NDArray[np.float32]
@@ -107,6 +108,13 @@ class Scanned(NamedTuple):
     term_counts: NDArray[np.int64]
 
 
+class Survey(NamedTuple):
+    revs: Revs
+    distances: NDArray[np.float64]
+    held: NDArray[np.bool_]  # for each record, which of the terms it has
+    term_counts: NDArray[np.int64]
+
+
 class VectorEngine(Protocol):
     """Optional: vector arithmetic in the database. A distance is pgvector's, and NaN where there is no vector."""
 
@@ -114,6 +122,9 @@ class VectorEngine(Protocol):
 
     def scan(self, user: str, space: str, collection: str | None, query: Vector, metric: Metric, now: float) -> Scanned:
         """The distance and search terms of every unexpired record."""
+
+    def survey(self, user: str, space: str, collection: str | None, query: Vector, terms: Sequence[int]) -> Survey:
+        """The cosine distance of every record, and which of the first `SURVEYED_TERMS` it has, in a few bytes each."""
 
     def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]: ...
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from langchain_memtools.storage.additions import Additions, Key
 from langchain_memtools.storage.contract import (
+    SURVEYED_TERMS,
     Append,
     Appended,
     Backend,
@@ -31,6 +32,7 @@ from langchain_memtools.storage.contract import (
     Scanned,
     SessionRow,
     Sessions,
+    Survey,
     Vector,
     VectorEngine,
 )
@@ -149,6 +151,15 @@ class EncryptedVectorEngine:
         terms = [self._keys.decrypt_bytes(stored[end - size : end], context) for end, size in spans]
         counts = np.array([len(one) // 4 for one in terms], np.int64)
         return scanned._replace(terms=np.frombuffer(b"".join(terms), "<u4"), term_counts=counts)
+
+    def survey(self, user: str, space: str, collection: str | None, query: Vector, terms: Sequence[int]) -> Survey:
+        """The database cannot see the terms, so all of them are read."""
+        revs, distances, stored, counts = self.scan(user, space, collection, query, "cosine", 0)
+        rows = np.arange(len(revs)).repeat(counts)
+        held = np.zeros((len(revs), min(len(terms), SURVEYED_TERMS)), bool)
+        for place, term in enumerate(terms[:SURVEYED_TERMS]):
+            held[rows[stored == term], place] = True
+        return Survey(revs, distances, held, counts)
 
     def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]:
         return [decrypt_record(self._keys, user, record) for record in self._engine.fetch(user, space, revs)]

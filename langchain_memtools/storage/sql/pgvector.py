@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memtools.errors import Unavailable
-from langchain_memtools.storage.contract import HALF_PRECISION, Metric, Record, Revs, Scanned, Vector
+from langchain_memtools.storage.contract import (
+    HALF_PRECISION,
+    SURVEYED_TERMS,
+    Metric,
+    Record,
+    Revs,
+    Scanned,
+    Survey,
+    Vector,
+)
 from langchain_memtools.storage.sql.database import Executor, Row
 from langchain_memtools.storage.sql.dialect import Dialect
 from langchain_memtools.storage.sql.migrations import change_schema, owns
@@ -115,6 +124,21 @@ class PgVector:
         row = self._db.rows(sql, (user, space, self.encode(space, query), collection or "", now))[0]
         term_counts = np.frombuffer(row[3] or b"", ">i4").astype(np.int64) // 4
         return Scanned(*_unpacked(row), np.frombuffer(row[2] or b"", "<u4"), term_counts)
+
+    def survey(self, user: str, space: str, collection: str | None, query: Vector, terms: Sequence[int]) -> Survey:
+        packed = [struct.pack("<I", term) for term in terms[:SURVEYED_TERMS]]
+        # A match that straddles two terms is as rare as two words with one hash.
+        held = "".join(f" + (position(${5 + n}::bytea IN terms) > 0)::int * {1 << n}" for n in range(len(packed)))
+        where = f"collection {'=' if collection else '>'} $4"
+        sql = (
+            "SELECT string_agg(int8send(rev), ''), string_agg(float4send(coalesce(distance, 'NaN')::real), ''), "
+            f"string_agg(int4send(0{held}), ''), string_agg(int2send(least(length(terms) / 4, 32767)::int2), '') "
+            f"FROM ({self._distances(space, 'cosine', where, ', terms')}) AS scored"
+        )
+        row = self._db.rows(sql, (user, space, self.encode(space, query), collection or "", *packed))[0]
+        revs, distances, bits, counts = map(np.frombuffer, [part or b"" for part in row], (">i8", ">f4", ">i4", ">i2"))
+        has = (bits[:, None] & (1 << np.arange(len(packed), dtype=np.int32))) > 0
+        return Survey(revs.astype(np.int64), distances.astype(np.float64), has, counts.astype(np.int64))
 
     def fetch(self, user: str, space: str, revs: Sequence[int]) -> list[Record]:
         return self._reader.select(user, space, "rev <> 0 AND rev = ANY($3::bigint[]) ORDER BY rev", [_integers(revs)])
