@@ -5,7 +5,7 @@ from collections import defaultdict
 from benchmarks.bench import BACKENDS, Bench
 from benchmarks.report import Cell, Result, Table, number
 from benchmarks.timing import Samples, check
-from benchmarks.width import adapters, api, front_doors
+from benchmarks.width import adapters, api, front_doors, other_data
 from benchmarks.width.subject import Feature, Subject
 
 INTERFACES = {
@@ -17,8 +17,14 @@ INTERFACES = {
     "graph": adapters.graph,
     "command line": front_doors.command_line,
     "MCP": front_doors.mcp,
+    "MCP over HTTP": front_doors.mcp_over_http,
+    "tenant": api.in_tenant,
+    "encrypted": api.encrypted,
+    "n8n's history": other_data.histories,
+    "n8n's vectors": other_data.vectors,
 }
 _GROWTH = 10
+_UNCOUNTED = 2
 
 
 def run(bench: Bench) -> Result:
@@ -37,7 +43,7 @@ def run(bench: Bench) -> Result:
     rows: list[list[Cell]] = []
     for (name, interface, touches_all), by_backend in times.items():
         growth = max(large / little for little, large in by_backend.values())
-        figures = [" → ".join(map(number, pair)) for pair in by_backend.values()]
+        figures = [" → ".join(map(number, pair)) if (pair := by_backend.get(one)) else None for one in BACKENDS]
         rows.append([name, interface, *figures, growth, f"{_GROWTH}x" if touches_all else ""])
     rows.sort(key=lambda row: row[-2], reverse=True)
     note = (
@@ -51,10 +57,10 @@ def run(bench: Bench) -> Result:
 
 
 def _p50s(pair: tuple[Feature, ...], interface: str, repeats: int) -> list[float]:
-    """The first call of each is not counted."""
+    """The first calls of each, which load what it keeps, are not counted."""
     times = [Samples() for _ in pair]
-    for _ in range(1 + repeats):
+    for _ in range(_UNCOUNTED + repeats):
         for feature, samples in zip(pair, times, strict=True):
             result = samples.time(feature.call, feature.prepare())
             check(feature.worked(result), f"{feature.name} works through the {interface} (got {result!r:.200})")
-    return [Samples(samples.ms[1:]).p50 for samples in times]
+    return [Samples(samples.ms[_UNCOUNTED:]).p50 for samples in times]

@@ -67,7 +67,7 @@ def tools(subject: Subject) -> Iterator[Feature]:
         )
 
 
-def _turn(name: str, subject: Subject, agent: Runnable, awaited: bool = False) -> Feature:
+def turn(name: str, subject: Subject, agent: Runnable, awaited: bool = False) -> Feature:
     def ask(question: str) -> str:
         given = {"messages": question}, CONFIG
         if awaited:
@@ -94,10 +94,10 @@ def middleware(subject: Subject) -> Iterator[Feature]:
         "a turn, with a view": {"view": VIEW},
     }
     for name, options in settings.items():
-        yield _turn(name, subject, script.agent(middleware=[MemoryMiddleware(store, **options)]))
+        yield turn(name, subject, script.agent(middleware=[MemoryMiddleware(store, **options)]))
     agent = create_memory_agent(InstantModel(script=script), [script.tool()], store=store)
-    yield _turn("a turn, create_memory_agent", subject, agent)
-    yield _turn("a turn, create_memory_agent, async", subject, agent, awaited=True)
+    yield turn("a turn, create_memory_agent", subject, agent)
+    yield turn("a turn, create_memory_agent, async", subject, agent, awaited=True)
 
 
 def history(subject: Subject) -> Iterator[Feature]:
@@ -132,7 +132,7 @@ def graph(subject: Subject) -> Iterator[Feature]:
     builder = StateGraph(MessagesState).add_sequence(
         [load_context(store), recall_memories(store), respond, save_messages(store)]
     )
-    yield _turn("a turn, the three nodes", subject, builder.add_edge(START, "load_context").compile())
+    yield turn("a turn, the three nodes", subject, builder.add_edge(START, "load_context").compile())
 
     items, namespace = GraphStore(store), ("users", USER, "notes")
     items.batch(

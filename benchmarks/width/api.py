@@ -1,6 +1,8 @@
 """`MemoryStore`, `Scope` and `Session`, sync and async."""
 
+import base64
 import json
+import os
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,14 +11,49 @@ from typing import Any
 from langchain_core.language_models import FakeListChatModel
 
 from benchmarks.width.subject import SUMMARY, USER, VIEW, Feature, Subject
-from langchain_memtools import JobOptions, Selective, Summary, Window
+from langchain_memtools import JobOptions, Scope, Selective, Summary, Tenant, Window
 
 Do = Callable[..., Any]
 """Calls a method by name, or its async twin."""
 
 
 def blocking(subject: Subject) -> Iterator[Feature]:
-    return _features(subject, lambda owner, name, *args, **options: getattr(owner, name)(*args, **options))
+    return _features(subject, _call)
+
+
+def _call(owner: object, name: str, *args: Any, **options: Any) -> Any:
+    return getattr(owner, name)(*args, **options)
+
+
+def in_tenant(subject: Subject) -> Iterator[Feature]:
+    def newcomer() -> Tenant:
+        tenant = subject.store.tenant(uuid.uuid4().hex)
+        subject.filled(tenant.user(USER))
+        return tenant
+
+    tenant = newcomer()
+    yield from _everyday(subject, tenant.user(USER))
+    yield Feature("users", lambda _: tenant.users() == [USER])
+    yield Feature("export", lambda _: tenant.export()["counts"]["memories"] >= subject.size, touches_all=True)
+    yield Feature("erase", lambda one: one.erase()["memories"] == subject.size, bool, newcomer, True)
+
+
+def encrypted(subject: Subject) -> Iterator[Feature]:
+    key, bench = base64.urlsafe_b64encode(os.urandom(32)).decode(), subject.bench
+    store = bench.store(bench.url(subject.backend), embeddings=subject.world.embeddings, encryption_key=key)
+    user = subject.filled(store.user(USER))
+    store.flush()
+    yield from _everyday(subject, user)
+    yield Feature("export", lambda _: user.export()["counts"]["memories"] >= subject.size, touches_all=True)
+
+
+def _everyday(subject: Subject, user: Scope) -> Iterator[Feature]:
+    chat = user.session(USER)
+    yield Feature("remember", user.remember, prepare=subject.text)
+    yield Feature("recall", user.recall, prepare=subject.query)
+    yield Feature("recall_messages", user.recall_messages, prepare=subject.query)
+    yield Feature("add_messages", lambda turn: chat.add_messages(turn) or True, prepare=subject.turn)
+    yield Feature("context, Window()", lambda _: chat.context(Window()))
 
 
 def awaited(subject: Subject) -> Iterator[Feature]:
@@ -45,6 +82,7 @@ def _memories(subject: Subject, do: Do) -> Iterator[Feature]:
     yield Feature("recall with a filter", lambda text: do("recall", text, **narrowed), prepare=query)
     yield Feature("recall by keyword", lambda one: do("recall", one.text, mode="keyword"), prepare=memory)
     yield Feature("recall_messages", lambda text: do("recall_messages", text), prepare=query)
+    yield Feature("recall_context", lambda one: do("recall_context", one.text).items, prepare=memory)
     yield Feature("list a page", lambda _: next(iter(do("list", limit=5))))
     yield Feature(
         "list by a rare tag",
@@ -62,6 +100,7 @@ def _memories(subject: Subject, do: Do) -> Iterator[Feature]:
     yield Feature("update_similar", lambda one: do("update_similar", one.text, "Changed.").updated, prepare=memory)
     yield Feature("forget_similar", lambda one: do("forget_similar", one.text, 0.99, dry_run=False), prepare=memory)
     yield Feature("sessions", lambda _: do("sessions"))
+    yield Feature("sessions, a page", lambda _: do("sessions", limit=20))
     yield Feature("export", lambda _: do("export")["counts"]["memories"] >= subject.size, touches_all=True)
 
 
@@ -70,6 +109,19 @@ def _conversations(subject: Subject, do: Do) -> Iterator[Feature]:
         turn = subject.turn()
         subject.chat.add_messages(turn)
         return turn[-1].id
+
+    def asked() -> str:
+        turn = subject.turn()
+        subject.chat.add_messages(turn)
+        return turn[0].id
+
+    def replaced() -> str:
+        subject.chat.rewind(question := asked())
+        asked()
+        return question
+
+    def is_current(id: str) -> bool:
+        return any(message.id == id for message in subject.chat.transcript(limit=4))
 
     def is_last(turn: list) -> bool:
         return subject.chat.context()[-1] == turn[-1]
@@ -81,6 +133,11 @@ def _conversations(subject: Subject, do: Do) -> Iterator[Feature]:
         label = repr(strategy) if isinstance(strategy, Window) else type(strategy).__name__
         yield Feature(f"context, {label}", lambda _, strategy=strategy: do("context", strategy))
     yield Feature("transcript", lambda _: do("transcript"), touches_all=True)
+    yield Feature("transcript, a page", lambda id: do("transcript", limit=20, before=id), prepare=saved)
+    yield Feature("set the title", lambda title: do("update", title=title), prepare=subject.query)
+    yield Feature("rewind", lambda id: do("rewind", id) or id, lambda id: not is_current(id), asked)
+    yield Feature("branches", partial(do, "branches"), lambda found: len(found) > 1, replaced)
+    yield Feature("switch", lambda id: do("switch", id) or id, is_current, replaced)
     yield Feature(
         "delete_message",
         lambda id: do("delete_message", id) or id,
@@ -126,9 +183,8 @@ def _the_rest(subject: Subject, do: Do) -> Iterator[Feature]:
     )
     yield Feature("erase", lambda scope: do(scope, "erase")["memories"] == subject.size, bool, newcomer, True)
     embeddings = subject.world.embeddings
-    alone = subject.filled(
-        subject.bench.store(subject.bench.url(subject.backend), embeddings=embeddings).user(USER)
-    ).store
+    alone = subject.bench.store(subject.bench.url(subject.backend), embeddings=embeddings)
+    subject.filled(alone.user(USER))
     yield Feature("reembed", lambda _: do(alone, "reembed", embeddings) == subject.size, bool, alone.flush, True)
 
 

@@ -1,13 +1,17 @@
 """The command line and the MCP server. The start-up section has what a new process costs."""
 
 import json
-from collections.abc import Iterator
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 from typer.testing import CliRunner
 
 from benchmarks.timing import check
@@ -15,9 +19,10 @@ from benchmarks.width.adapters import tool_calls
 from benchmarks.width.subject import USER, VIEW, Feature, Subject
 from langchain_memtools import JobOptions
 from langchain_memtools.cli import app
-from langchain_memtools.mcp import Access, Offer, user_server
+from langchain_memtools.mcp import Access, Offer, http_app, user_server
 from testkit import workflows
 from testkit.models import ScriptedModel
+from testkit.web import serving
 
 
 def command_line(subject: Subject) -> Iterator[Feature]:
@@ -101,9 +106,27 @@ def _workflow(subject: Subject) -> str:
 
 
 def mcp(subject: Subject) -> Iterator[Feature]:
-    server = user_server(subject.store, Access(USER), Offer(views=[VIEW]))
+    return _mcp_features(subject, Client(user_server(subject.store, Access(USER), Offer(views=[VIEW]))))
+
+
+def mcp_over_http(subject: Subject) -> Iterator[Feature]:
+    key = secrets.token_hex(16)
+    url = subject.bench.enter_context(serving(http_app(subject.store, {key: Access(USER)}, Offer(views=[VIEW]))))
+
+    @asynccontextmanager
+    async def connected() -> AsyncIterator[Client]:
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"}, trust_env=False, timeout=60) as http,
+            Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
+        ):
+            yield client
+
+    return _mcp_features(subject, connected())
+
+
+def _mcp_features(subject: Subject, connection: AbstractAsyncContextManager[Client]) -> Iterator[Feature]:
     portal = subject.bench.enter_context(start_blocking_portal())
-    client = subject.bench.enter_context(portal.wrap_async_context_manager(Client(server)))
+    client = subject.bench.enter_context(portal.wrap_async_context_manager(connection))
     yield Feature("list the tools", lambda _: portal.call(client.list_tools).tools)
     for name, tool, arguments in tool_calls(subject):
         yield Feature(
