@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_memtools.checks import from_key, to_json
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.progress import Batch, next_batch, progress_in
-from langchain_memtools.conversations.stored import StoredConversation, state_of
+from langchain_memtools.conversations.stored import StoredConversation, picked, state_of
 from langchain_memtools.errors import Conflict, Unavailable
 from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
@@ -21,7 +21,7 @@ from langchain_memtools.search.passages import EMBEDDED_CHARACTERS, passages
 from langchain_memtools.search.terms import distinct_terms, terms
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import MessageRow
+from langchain_memtools.storage.contract import MessageRow, Record
 from langchain_memtools.storage.scope_keys import is_user
 from langchain_memtools.storage.transaction import Transaction, read_head
 
@@ -97,17 +97,41 @@ def is_searchable(runtime: Runtime, message: BaseMessage) -> bool:
 def _drafts(batch: Batch, row: MessageRow, message: BaseMessage) -> Iterator[_Draft]:
     whole, role = str(message.text)[:_INDEXED_CHARACTERS], Role[message.type.upper()]
     speaker = message.name or (from_key(row.author) if row.author and role is Role.HUMAN else None)
-    label = ""
-    if role is Role.TOOL:  # a bare result often says nothing of what it is
-        speaker, label = None, f"{speaker}: " if speaker else ""
+    speaker = None if role is Role.TOOL else speaker
     spans = passages(whole, message.type)
     for part, (start, end) in enumerate(spans):
-        text = label + masked(whole, start, end)
+        text = _passage_text(message, whole, start, end)
         embedded = text[:EMBEDDED_CHARACTERS]
         said = (batch.state.epoch, row.seq, row.turn, row.at, speaker, role.value, traits_of(embedded))
         entry = Entry(*said, start, end, len(spans), row.revised, fingerprint_of(text))
-        packed = terms(text) if text == embedded else distinct_terms(text)
-        yield _Draft(entry_id(row.seq, part), to_json(entry), packed, embedded)
+        yield _Draft(entry_id(row.seq, part), to_json(entry), _terms_of(text), embedded)
+
+
+def _passage_text(message: BaseMessage, whole: str, start: int, end: int) -> str:
+    # A bare result often says nothing of what it is.
+    label = f"{message.name}: " if isinstance(message, ToolMessage) and message.name else ""
+    return label + masked(whole, start, end)
+
+
+def _terms_of(text: str) -> bytes:
+    return terms(text) if len(text) <= EMBEDDED_CHARACTERS else distinct_terms(text)
+
+
+def terms_of_entries(runtime: Runtime, user: str, records: Sequence[Record]) -> list[bytes]:
+    """The terms that stored entries would get today. One whose message has gone or changed keeps what it has."""
+    entries = [Entry.parse(record.body) for record in records]
+    places = [(record.collection, entry.epoch, entry.seq) for record, entry in zip(records, entries, strict=True)]
+    distinct = list(dict.fromkeys(places))
+    rows = zip(distinct, picked(runtime, user, distinct), strict=True)
+    messages = {(*place, row.revised): decode(row.body) for place, row in rows if row}
+    made = []
+    for record, entry, place in zip(records, entries, places, strict=True):
+        if message := messages.get((*place, entry.revised)):
+            whole = str(message.text)[:_INDEXED_CHARACTERS]
+            made.append(_terms_of(_passage_text(message, whole, entry.start, entry.end or len(whole))))
+        else:
+            made.append(record.terms)
+    return made
 
 
 def _embed(runtime: Runtime, texts: Sequence[str]) -> Steps[Embedded]:

@@ -20,6 +20,7 @@ from langchain_memtools.search.terms import query_terms
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Metric, Record, Scanned, Vector, VectorEngine
+from langchain_memtools.storage.format import terms_version
 from langchain_memtools.storage.transaction import Head, read_head
 
 Mode = Literal["hybrid", "vector", "keyword"]
@@ -71,7 +72,8 @@ def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector
     def in_index(index: Index) -> list[Found]:
         return _in_index(runtime, index, search, terms, vector)
 
-    simple = not (selection.filter or selection.tests)
+    # Where the stored terms are outdated, only an index can search: it makes its own.
+    simple = not (selection.filter or selection.tests) and head.terms == terms_version()
     engine, cache = backend.vectors if simple else None, runtime.indexes
     if engine and vector is not None and not cache.is_ready(backend, user, spaces.MEMORY, head, len(vector), in_index):
         with contextlib.suppress(_Overtaken):

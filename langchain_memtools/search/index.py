@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from langchain_memtools.search.columns import Column
 from langchain_memtools.search.growing import Growing
 from langchain_memtools.search.keywords import Keywords
+from langchain_memtools.search.terms import terms as terms_of
 from langchain_memtools.search.vectors import Vectors
 from langchain_memtools.storage.contract import HALF_PRECISION, Metric, Reader, Record, Vector
+from langchain_memtools.storage.format import terms_version
+from langchain_memtools.storage.spaces import MEMORY
 from langchain_memtools.storage.transaction import NOTICE_COLLECTION, Head, Notice, fingerprint
 
 _PAGE = 1000
@@ -90,7 +93,10 @@ class Index:
             new = [record for record in page if record.rev > self.changed_at]
             again += page[: len(page) - len(new)]
             notices += [Notice(*json.loads(record.body)) for record in new if record.collection == NOTICE_COLLECTION]
-            self.add([record for record in new if record.collection != NOTICE_COLLECTION])
+            added = [record for record in new if record.collection != NOTICE_COLLECTION]
+            if self.space == MEMORY and head.terms != terms_version():  # so that no search waits for the job to do this
+                added = [record._replace(terms=terms_of(json.loads(record.body)["text"])) for record in added]
+            self.add(added)
             last = new[-1] if new else last
             if len(page) < _PAGE:
                 break

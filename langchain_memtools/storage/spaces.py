@@ -30,6 +30,7 @@ UPGRADE_JOB = "upgrade"  # of STORE: rewrites what an earlier format left, after
 ENCRYPT_JOB = "encrypt"  # of STORE: encrypts what it held before it was given a key
 INDEX_JOB = "index"
 REINDEX_JOB = "reindex"
+TERMS_JOB = "terms"
 TIDY_JOB = "tidy"
 EXTRACT_JOB = "extract"
 VIEW_JOB = "view"

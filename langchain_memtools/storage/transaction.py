@@ -13,6 +13,7 @@ from langchain_memtools.checks import to_json
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.additions import MOST_KEYS, Additions, Key, NeedsLock, Snapshot
 from langchain_memtools.storage.contract import Commit, JobRequest, Reader, Record, Records, Vector
+from langchain_memtools.storage.format import terms_version
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 # missed more than that loads its index again.
 REMOVAL_NOTICES = 256
 NOTICE_COLLECTION = ""
+UNDER_WAY = "?"  # follows the version in `Head.terms` while a job brings the user's terms to it
 _PAGE = 1000
 
 
@@ -28,6 +30,7 @@ class Head(NamedTuple):
     rev: int
     model: str  # the tag of the embedding model behind the user's vectors
     removals: dict[str, int]  # for each space, the number of commits that have removed or replaced records in it
+    terms: str = ""  # the version of all of the user's search terms; "" if they are mixed or of unknown make
     stamp: str = ""  # differs for each commit, even one that takes the rev of a commit lost in a restore
 
 
@@ -98,6 +101,7 @@ class Transaction:
         self.now = time.time()
         self.head = parse_head(head) if head else None
         self.model = self.head.model if self.head else ""
+        self.terms = self.head.terms if self.head else terms_version()
         self.keep_head: bool | None = None  # True makes a head though nothing is written; False drops an unused one
         self._reader = reader
         self._rev = self.head.rev if self.head else 0
@@ -144,8 +148,15 @@ class Transaction:
             self.load(space, collection, [id])
         self._rev += 1
         self._written[key] = Record(space, collection, id, self._rev, body, expires_at, terms, vector)
+        if terms and self.terms.removesuffix(UNDER_WAY) != terms_version():
+            self.distrust_terms()
         if expires_at is not None:
             self.enqueue(spaces.EXPIRE_RECORDS_JOB, "", expires_at)
+
+    def distrust_terms(self) -> None:
+        """For when the user's search terms may not all have been made in the same way."""
+        self.terms = ""
+        self.enqueue(spaces.TERMS_JOB, "", self.now)
 
     def delete(self, space: str, collection: str, id: str) -> None:
         if self.get(space, collection, id):
@@ -157,7 +168,8 @@ class Transaction:
 
     def commit(self) -> Commit | None:
         head = self.head
-        if not (self._written or self._jobs or self.model != (head.model if head else "")):
+        before = (head.model, head.terms) if head else ("", self.terms)
+        if not (self._written or self._jobs or (self.model, self.terms) != before):
             if self.keep_head is False and head and not head.rev:
                 return Commit(None, (), (), ())
             if head or not self.keep_head:
@@ -170,8 +182,9 @@ class Transaction:
                 gone = sorted((record for record in replaced if record.space == space), key=lambda record: record.rev)
                 notice = Notice(number, [record.rev for record in gone], fingerprint(gone[-1]), stamp)
                 self.put(space, NOTICE_COLLECTION, str(number % REMOVAL_NOTICES), to_json(notice))
+        epoch = head.epoch if head else secrets.token_hex(8)
         return Commit(
-            to_json(Head(head.epoch if head else secrets.token_hex(8), self._rev, self.model, removals, stamp)),
+            to_json(Head(epoch, self._rev, self.model, removals, self.terms, stamp)),
             self._replaced(),
             [record for record in self._written.values() if record],
             [JobRequest(kind, key, due_at) for (kind, key), due_at in self._jobs.items()],

@@ -30,6 +30,7 @@ from langchain_memtools.storage.scope_keys import (
     tenant_id_of,
     user_id_of,
 )
+from langchain_memtools.store.term_refresh import adopt_our_terms, refresh_terms
 from langchain_memtools.store.upgrade import upgrade
 from langchain_memtools.twins import JobsTwins, twinned
 
@@ -56,6 +57,7 @@ def _handlers(runtime: Runtime) -> dict[str, Handler]:
         spaces.ENCRYPT_JOB: Handler(partial(_encrypt, runtime)),
         spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
         spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
+        spaces.TERMS_JOB: Handler(partial(refresh_terms, runtime), partial(adopt_our_terms, runtime)),
         spaces.TIDY_JOB: Handler(partial(_tidy, runtime)),
         spaces.EXTRACT_JOB: Handler(partial(extract, runtime), lambda: can_extract and can_embed()),
         spaces.VIEW_JOB: Handler(partial(run_view_job, runtime), lambda: has_model),

@@ -133,6 +133,7 @@ class ConversationRestorer:
             entries = {entry_id(one.seq, part): entry for one in found for part, entry in enumerate(one.search)}
             if entries:
                 Embedded(reuse.tag, ()).stamp(changes.transaction)
+                changes.transaction.distrust_terms()  # the export's may come from another stemmer
                 changes.transaction.load(spaces.MESSAGE, line.session, list(entries))
             for id, entry in entries.items():
                 body = to_json([epoch, *entry.body])

@@ -45,9 +45,9 @@ local prefix, seen, head, how, deletions = ARGV[1], ARGV[2], ARGV[3], ARGV[5], t
 local stored, shift = redis.call('GET', KEYS[1]) or '', 0
 if stored ~= seen then
   if how ~= 'add' or stored == '' or seen == '' then return 0 end
-  local parts = '^(%[".-",)(%d+)(,.*})(.*)$'  -- a head's epoch, rev, model with removals, and stamp
+  local parts = '^(%[".-",)(%d+)(,.*)(,"%x+"%])$'  -- a head's epoch, its rev, what only other commits change, its stamp
   local now, before, new = {string.match(stored, parts)}, {string.match(seen, parts)}, {string.match(head, parts)}
-  if now[1] ~= before[1] or now[3] ~= before[3] then return 0 end
+  if not now[1] or now[1] ~= before[1] or now[3] ~= before[3] then return 0 end
   for i = 7, #ARGV, 5 do
     if redis.call('HEXISTS', prefix .. 'records', ARGV[i]) == 1 then return 0 end
   end

@@ -9,7 +9,7 @@ from langchain_memtools.storage.sql.database import DuplicateKey
 from langchain_memtools.storage.sql.records import FIELDS, SqlRecords
 
 _REV = "({}::jsonb ->> 1)::bigint"
-_LASTING = "({}::jsonb - 4 - 1)"  # a head without its stamp and rev, which every commit changes
+_LASTING = "({}::jsonb - 5 - 1)"  # a head without its stamp and rev, which every commit changes
 
 
 class PostgresRecords(SqlRecords, Additions):
