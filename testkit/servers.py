@@ -55,7 +55,9 @@ class Postgres(Server):
         password_file.chmod(0o644)  # inside a private folder
         login = ["--username=postgres", "--auth=scram-sha-256", f"--pwfile={password_file}"]
         # A linguistic collation, as in production: under "C", a query that relies on byte order would pass by luck.
-        text = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
+        text = ["--encoding=UTF8", "--locale=C"]
+        if b"--without-icu" not in subprocess.check_output([self._programs / "pg_config", "--configure"]):
+            text += ["--locale-provider=icu", "--icu-locale=en-US"]
         initdb = self._spawn([self._programs / "initdb", "--no-sync", *login, *text, "data"], stdout=subprocess.PIPE)
         output, _ = initdb.communicate()
         if initdb.returncode:
