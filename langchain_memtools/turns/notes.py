@@ -37,6 +37,10 @@ class RecalledItem(TypedDict):
     """Orders the items of one turn, and means nothing outside it."""
     at: str
     """When it was said or last changed, in ISO 8601."""
+    tokens: int
+    """What it takes of the budget."""
+    collection: str | None
+    """Of a memory, or of shared knowledge."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,13 @@ class RecallContext:
     text: str = ""
     items: Sequence[RecalledItem] = ()
     """What the text holds, best first."""
+    missed: Sequence[RecalledItem] = ()
+    """What bears on the message too but did not fit, best first."""
+
+    @property
+    def tokens(self) -> int:
+        """An estimate for the text."""
+        return count_text(self.text)
 
 
 class Note(NamedTuple):
@@ -58,6 +69,7 @@ class Note(NamedTuple):
     label: str = ""  # before the text: an id, or who spoke
     remark: str = ""  # after it
     place: tuple[int, ...] = ()  # of a passage, in its conversation
+    collection: str | None = None  # of a memory
 
 
 class _Line(NamedTuple):
@@ -75,6 +87,7 @@ def written(notes: Iterable[Note], tokens: int, zone: tzinfo, now: float) -> Rec
     sections: dict[str, list[_Line]] = {heading: [] for heading in _HEADINGS.values()}
     dated: set[object] = set()
     items: list[RecalledItem] = []
+    missed: list[RecalledItem] = []
     for note in notes:
         if (size := count_text(note.text)) > most:
             note = note._replace(text=shortened(note.text, len(note.text) * max(most - 25, 10) // size))
@@ -87,15 +100,29 @@ def written(notes: Iterable[Note], tokens: int, zone: tzinfo, now: float) -> Rec
             left -= cost
             dated.add(group)
             sections[heading].append(line)
-            items.append(_item(note, at))
+            items.append(_item(note, at, cost))
+        else:
+            missed.append(_item(note, at, cost))
     parts = [_section(heading, lines) for heading, lines in sections.items() if lines]
     text = marked(_MARKER, "\n\n".join([preamble, *parts])) if parts else ""
-    return RecallContext(text, sorted(items, key=lambda item: -item["score"]))
+    return RecallContext(text, _best_first(items), _best_first(missed))
 
 
-def _item(note: Note, at: datetime) -> RecalledItem:
-    kind, id, source, passage, score, *_ = note
-    return {"kind": kind, "id": id, "source": source, "passage": passage, "score": score, "at": at.isoformat()}
+def _item(note: Note, at: datetime, tokens: int) -> RecalledItem:
+    return {
+        "kind": note.kind,
+        "id": note.id,
+        "source": note.source,
+        "passage": note.text,
+        "score": note.score,
+        "at": at.isoformat(),
+        "tokens": tokens,
+        "collection": note.collection,
+    }
+
+
+def _best_first(items: list[RecalledItem]) -> list[RecalledItem]:
+    return sorted(items, key=lambda item: -item["score"])
 
 
 def _section(heading: str, lines: list[_Line]) -> str:
