@@ -2,6 +2,7 @@
 
 from . import graph as graph
 from . import n8n as n8n
+from .agent import MemoryFilesTool as MemoryFilesTool
 from .agent import MemoryMiddleware as MemoryMiddleware
 from .agent import create_memory_agent as create_memory_agent
 from .classic import ChatMessageHistory as ChatMessageHistory
@@ -61,6 +62,7 @@ from .tools import SourcesTool as SourcesTool
 from .tools import ViewTool as ViewTool
 from .turns.identity import Identity as Identity
 from .turns.identity import current_identity as current_identity
+from .turns.knowledge import RunInfo as RunInfo
 from .turns.notes import RecallContext as RecallContext
 from .turns.notes import RecalledItem as RecalledItem
 from .turns.past_messages import MessageHit as MessageHit

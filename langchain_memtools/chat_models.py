@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.utils.json import parse_json_markdown
 
+from langchain_memtools import upstream
 from langchain_memtools.checks import well_formed
 from langchain_memtools.errors import Unavailable, needs_extra
-from langchain_memtools.steps import Steps, call
+from langchain_memtools.steps import Steps, call, within_context
 
 if TYPE_CHECKING:
+    from langchain_core.callbacks import Callbacks
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import Runnable, RunnableConfig
 
@@ -79,9 +81,28 @@ def _has_structured_output(model: "BaseChatModel") -> bool:
     return has_own_method or bool((model.profile or {}).get("structured_output"))
 
 
+def _unstreamed_callbacks() -> "Callbacks":
+    """The running call's, so that a trace and a count of tokens see this call, but no client of its stream."""
+    from langchain_core.runnables.config import ensure_config
+
+    callbacks = ensure_config().get("callbacks") or []
+    if isinstance(callbacks, list):
+        return [handler for handler in callbacks if not upstream.feeds_a_stream(handler)]
+    manager = callbacks.copy()
+    for handler in filter(upstream.feeds_a_stream, [*manager.handlers, *manager.inheritable_handlers]):
+        manager.remove_handler(handler)
+    return manager
+
+
+def under_config(config: "RunnableConfig", steps: Steps[T]) -> Steps[T]:
+    """The same steps, with that config inherited by each LangChain call in them."""
+    from langchain_core.runnables.config import var_child_runnable_config
+
+    return within_context(var_child_runnable_config, config, steps)
+
+
 def _invoke(model: "Runnable[Any, T]", instructions: str, material: str, examples: Examples) -> Steps[T]:
-    # The empty list cuts off the run's callbacks, which feed `astream_events`; the tag is for LangGraph's own stream.
-    config: RunnableConfig = {"callbacks": [], "tags": ["nostream"], "run_name": "memtools"}
+    config: RunnableConfig = {"callbacks": _unstreamed_callbacks(), "tags": ["nostream"], "run_name": "memtools"}
     shown = [message for given, answer in examples for message in (HumanMessage(given), AIMessage(answer))]
     prompt = [SystemMessage(instructions), *shown, HumanMessage(well_formed(material))]
     try:

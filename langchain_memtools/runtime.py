@@ -3,21 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from langchain_memtools.chat_models import chat_model
+from langchain_memtools.chat_models import chat_model, under_config
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.search.cache import IndexCache
 from langchain_memtools.search.embedder import Embedder
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Backend
 from langchain_memtools.storage.encryption.keys import Keyring
 from langchain_memtools.storage.handle import Storage
+from langchain_memtools.storage.scope_keys import (
+    tenant_id_of,
+    user_id_of,
+)
 from langchain_memtools.threads import Threads
 
 if TYPE_CHECKING:
+    from langchain_core.callbacks import Callbacks
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
+
+T = TypeVar("T")
 
 # Fewer than a Postgres pool's connections, so that a call which has waited for a thread need not wait for one too.
 _THREADS = 8
@@ -37,6 +45,8 @@ class Options:
     cache_bytes: int
     timeout: float
     jobs: JobOptions
+    extraction_ttl: float | None = None
+    callbacks: "Callbacks" = None
 
 
 class Runtime(Storage):
@@ -53,6 +63,12 @@ class Runtime(Storage):
         if self.options.model is None:
             raise InvalidInput("This needs a chat model: open the store with MemoryStore(..., model=...).")
         return chat_model(self.options.model)
+
+    def traced(self, kind: str, user: str, steps: Steps[T], **subject: str) -> Steps[T]:
+        """Model calls in the steps go to the store's callbacks, and say what they are for."""
+        about = {"memtools_job": kind, "tenant_id": tenant_id_of(user), "user_id": user_id_of(user), **subject}
+        metadata = {name: value for name, value in about.items() if value is not None}
+        return under_config({"callbacks": self.options.callbacks, "metadata": metadata}, steps)
 
     def close(self) -> None:
         super().close()

@@ -8,8 +8,10 @@ embedding model, another library's store), it is a generator that yields that ca
 import asyncio
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar, cast
 
 from langchain_memtools.threads import Threads
@@ -67,6 +69,33 @@ def _advance(resume: Callable[[Any], Call], value: Any) -> Call | _Finished:
         return resume(value)
     except StopIteration as stop:
         return _Finished(stop.value)
+
+
+def within_context(variable: ContextVar[Any], value: object, steps: Steps[T]) -> Steps[T]:
+    """Sets a context variable for the steps and their calls. Under `arun` each of these has a context of its own."""
+
+    @contextmanager
+    def setting() -> Iterator[None]:
+        token = variable.set(value)
+        try:
+            yield
+        finally:
+            variable.reset(token)
+
+    async def awaited(step: Call) -> Any:
+        with setting():
+            return await step.awaitable()
+
+    advance = setting()(_advance)
+    step = advance(steps.send, None)
+    while isinstance(step, Call):
+        try:
+            result = yield Call(setting()(step.blocking), functools.partial(awaited, step))
+        except Exception as error:
+            step = advance(steps.throw, error)
+        else:
+            step = advance(steps.send, result)
+    return cast(T, step.value)
 
 
 def run(steps: Steps[T]) -> T:

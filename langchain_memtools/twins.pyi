@@ -381,35 +381,63 @@ class ScopeTwins:
         """The most recently written first. For the next page, give the last of this one, or its id, as `before`."""
 
     def recall_messages(
-        self, query: str, k: int = 5, *, session_id: Id | None = None, rerank: Reranker | None = None
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        session_id: Id | None = None,
+        collection: str | Sequence[str] | None = None,
+        rerank: Reranker | None = None,
     ) -> list[MessageHit]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
+        `collection` narrows it to what agents with that collection have saved.
         `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
         """
 
     async def arecall_messages(
-        self, query: str, k: int = 5, *, session_id: Id | None = None, rerank: Reranker | None = None
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        session_id: Id | None = None,
+        collection: str | Sequence[str] | None = None,
+        rerank: Reranker | None = None,
     ) -> list[MessageHit]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
+        `collection` narrows it to what agents with that collection have saved.
         `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
         """
 
     def recall_context(
-        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+        self,
+        query: str,
+        tokens: int = 1500,
+        *,
+        knowledge: str | Sequence[str] = (),
+        timezone: str | None = None,
+        collection: str | None = None,
     ) -> RecallContext:
         """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
 
         `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
+        `collection` is the agent's, if it has one.
         """
 
     async def arecall_context(
-        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+        self,
+        query: str,
+        tokens: int = 1500,
+        *,
+        knowledge: str | Sequence[str] = (),
+        timezone: str | None = None,
+        collection: str | None = None,
     ) -> RecallContext:
         """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
 
         `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
+        `collection` is the agent's, if it has one.
         """
 
     async def aexport(self) -> dict[str, Any]:

@@ -50,6 +50,11 @@ def root_step(config: Config) -> str | None:
     return step
 
 
+def feeds_a_stream(handler: object) -> bool:
+    """Whether a callback handler is one that `astream_events`, `astream_log` or a graph's stream reads from."""
+    return hasattr(handler, "tap_output_aiter")
+
+
 def in_langgraph_dev() -> bool:
     """LangGraph Server gives each graph its own store, and `langgraph dev` refuses one that comes with another."""
     return os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"

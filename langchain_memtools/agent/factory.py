@@ -1,6 +1,6 @@
 """`create_agent`, with memory and an iteration limit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from langchain.agents import create_agent
@@ -22,6 +22,7 @@ from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.tools import ForgetTool, RecallTool, RememberTool
+from langchain_memtools.turns.knowledge import KnowledgeSetting
 from langchain_memtools.turns.recall import Recall
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ def create_memory_agent(
     system_prompt: str | SystemMessage | None = None,
     memory_tools: bool = True,
     recall: Recall | int | bool | None = None,
-    knowledge: str | Iterable[str] = (),
+    knowledge: KnowledgeSetting = (),
+    collection: str | None = None,
     view: str | None = None,
     save_tool_calls: bool = True,
     tool_format: Literal["messages", "text"] | ToolText = "messages",
@@ -98,6 +100,7 @@ def create_memory_agent(
         save_tool_calls,
         tool_format,
         group,
+        collection=collection,
         view=view,
         history=history,
         max_iterations=max_iterations,

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,7 +28,8 @@ from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.turns.engine import ActiveTurn, Engine, TurnOptions
 from langchain_memtools.turns.identity import given_identity, whose_turn
-from langchain_memtools.turns.recall import Recall, Recaller
+from langchain_memtools.turns.knowledge import KnowledgeSetting
+from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import stamped
 from langchain_memtools.turns.state import TurnState, live_messages, live_start, with_unused_ids
 
@@ -54,10 +55,11 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         store: Holds conversations and memories. It may be None if `history` is given.
         strategy: Chooses the earlier turns to send. The default is `CachingWindow()`.
         recall: True, False, a number of memories, or a `Recall`. On by default, except in a group.
-        knowledge: Shared collections to recall from as well.
+        knowledge: Shared collections to recall from as well, or a function of a `RunInfo` that names them.
         save_tool_calls: With False, only what the user and the assistant say is saved.
         tool_format: With "text" or a `ToolText`, calls in earlier turns are sent as text. Storage stays native.
         group: Several users share the conversation `store.session(id)`.
+        collection: Where its conversations and facts go, and all that it recalls of the user's.
         view: A summary view, whose result for the user is sent with what is recalled.
         history: A function of `(user_id, session_id)`, or of the session id alone, that gives the
             `BaseChatMessageHistory` which holds the conversation.
@@ -73,11 +75,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         store: MemoryStore | None = None,
         strategy: Strategy | None = None,
         recall: Recall | int | bool | None = None,
-        knowledge: str | Iterable[str] = (),
+        knowledge: KnowledgeSetting = (),
         save_tool_calls: bool = True,
         tool_format: Literal["messages", "text"] | ToolText = "messages",
         group: bool = False,
         *,
+        collection: str | None = None,
         view: str | None = None,
         history: "Callable[..., BaseChatMessageHistory] | None" = None,
         max_iterations: int | None = None,
@@ -99,7 +102,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         runtime = runtime_of(self.store)
         tool_text = tool_format if isinstance(tool_format, ToolText) else ToolText() if tool_format == "text" else None
         options = TurnOptions(
-            self.strategy, Recaller(runtime, self.recall, knowledge, view), save_tool_calls, tool_text, group
+            self.strategy,
+            Recaller(runtime, self.recall, knowledge, view),
+            save_tool_calls,
+            tool_text,
+            group,
+            home_collection(collection, self.recall),
         )
         self._engine = Engine(runtime, options, history)
         self._limit = None if max_iterations is None else checked_count(max_iterations, "max_iterations")

@@ -1,6 +1,7 @@
 """A message as one line of JSON, and back. Fields at their defaults are left out."""
 
 import base64
+import re
 import uuid
 import zlib
 from collections.abc import Callable, Iterable
@@ -48,6 +49,7 @@ _EMPTY_FIELDS = {
     for type_name, kind in _CLASSES.items()
 }
 _USER_PREFIX = '{"type":"human"'
+_COLLECTION_PREFIX = re.compile(r'{"type":"\w+","\$collection":("(?:[^"\\]|\\.)*")')
 _EXTRACT_SUFFIX = ',"$extract":1}'
 
 # Values that JSON lacks but messages carry, such as a signature in bytes or a retriever's documents.
@@ -77,13 +79,13 @@ def as_messages(given: Any) -> list[BaseMessage]:
     return [message_chunk_to_message(m) if isinstance(m, BaseMessageChunk) else m for m in messages]
 
 
-def encode(message: BaseMessage, extract: bool = False, typed: int | None = None) -> str:
-    """`extract` marks the message as one that facts may be drawn from. For `typed`, see `typed_wording`."""
+def encode(message: BaseMessage, extract: bool = False, typed: int | None = None, collection: str | None = None) -> str:
+    """`extract` marks the message as one that facts may be drawn from. See `typed_wording` and `collection_in` too."""
     if isinstance(message, BaseMessageChunk):
         message = message_chunk_to_message(message)
     if message.type not in _CLASSES:
         raise InvalidInput(f"A {type(message).__name__} cannot be stored in a conversation.")
-    fields = {"type": message.type}
+    fields = {"type": message.type, "$collection": collection} if collection else {"type": message.type}
     for name, value in vars(message).items():
         if value or (value is not None and name not in _EMPTY_BY_DEFAULT):
             fields[name] = value
@@ -103,8 +105,10 @@ def encode(message: BaseMessage, extract: bool = False, typed: int | None = None
     return body[:-1] + _EXTRACT_SUFFIX if extract else body
 
 
-def draft_of(key: str, message: BaseMessage, extract: bool = False, typed: int | None = None) -> Draft:
-    return Draft(key, encode(message, extract, typed), id_hash(message.id) if message.id else None)
+def draft_of(
+    key: str, message: BaseMessage, extract: bool = False, typed: int | None = None, collection: str | None = None
+) -> Draft:
+    return Draft(key, encode(message, extract, typed, collection), id_hash(message.id) if message.id else None)
 
 
 def id_hash(message_id: str) -> int:
@@ -121,6 +125,12 @@ def typed_wording(body: str) -> int | None:
     """The `wording` that a user's message had before a guardrail changed it."""
     typed: int | None = from_json(body).get("$typed") if '"$typed":' in body[-50:] else None
     return typed
+
+
+def collection_in(body: str) -> str | None:
+    """The collection of the agent that saved a message, if it was kept to one."""
+    found = _COLLECTION_PREFIX.match(body)
+    return str(from_json(found[1])) if found else None
 
 
 def _typed(fields: dict[str, Any]) -> dict[str, Any]:
@@ -165,13 +175,16 @@ def validated(body: str) -> str:
     """A body that `encode` may not have written, as LangChain's validation leaves it. That may also refuse it."""
     fields = _fields(body)
     message = _CLASSES[fields["type"]](**fields)
-    return body if vars(message) == vars(decode(body)) else encode(message, may_extract(body), typed_wording(body))
+    if vars(message) == vars(decode(body)):
+        return body
+    return encode(message, may_extract(body), typed_wording(body), collection_in(body))
 
 
 def _fields(body: str) -> dict[str, Any]:
     fields: dict[str, Any] = from_json(body)
     fields.pop("$extract", None)
     fields.pop("$typed", None)
+    fields.pop("$collection", None)
     fields.setdefault("id", None)  # or each read would make up another
     for (*parents, last), name in fields.pop("$types", ()):
         holder = fields

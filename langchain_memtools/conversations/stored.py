@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import from_key
-from langchain_memtools.conversations.codec import decode, id_hash, is_from_user
+from langchain_memtools.conversations.codec import collection_in, decode, id_hash, is_from_user
 from langchain_memtools.conversations.conversation import Conversation, Position, Turn
 from langchain_memtools.conversations.gist import Gist
 from langchain_memtools.conversations.group import attributed, withheld
 from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
-from langchain_memtools.errors import NotFound
+from langchain_memtools.errors import Conflict, NotFound
 from langchain_memtools.storage.contract import MessageRow, SessionRow
 from langchain_memtools.storage.handle import Storage
 from langchain_memtools.storage.scope_keys import is_user
@@ -70,6 +70,8 @@ class StoredConversation(Conversation):
         self._summary = SummarySlot(storage, user, session)
         self.state: SessionRow | None = None
         """As it was at the first read."""
+        self.kept_to: str | None = None
+        """A reader that is kept to one collection may not read the turns of another."""
 
     def rows(
         self, span: int = LARGEST_PAGE, *, every_branch: bool = False, before: MessageRow | None = None
@@ -120,6 +122,11 @@ class StoredConversation(Conversation):
 
     def raw_turns(self, span: int) -> Iterator[Turn]:
         for rows in rows_by_turn(row for row in self.rows(min(span, LARGEST_PAGE)) if row.visible):
+            if self.kept_to and (other := collection_in(rows[0].body)) not in (None, self.kept_to):
+                raise Conflict(
+                    f"The conversation {from_key(self._session)!r} belongs to the collection {other!r}, and this agent "
+                    f"to {self.kept_to!r}. Give each agent's conversation a session id of its own."
+                )
             messages = [decode(row.body) for row in rows]
             if not is_user(self._user):
                 messages = [withheld(message) for message in messages]

@@ -1,7 +1,7 @@
 """Nodes that give a hand-built graph memory. Its state needs `messages` with a reducer, as in `MessagesState`."""
 
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -33,8 +33,9 @@ from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.turns.engine import ActiveTurn, Engine, TurnOptions
 from langchain_memtools.turns.identity import current_identity
+from langchain_memtools.turns.knowledge import KnowledgeSetting
 from langchain_memtools.turns.opening import new_turn
-from langchain_memtools.turns.recall import Recall, Recaller
+from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import live_start, under_loaded_id
 
@@ -79,13 +80,18 @@ class _Removals(list[dict[str, Any]]):
         return [message for message in messages if message.id not in ids]
 
 
-def load_context(store: MemoryStore, strategy: Strategy | None = None) -> Node:
+def load_context(store: MemoryStore, strategy: Strategy | None = None, *, collection: str | None = None) -> Node:
     """Makes `messages` the system messages, the earlier turns that `strategy` chooses, and then the new input.
 
     Earlier turns that a checkpointer or the caller supplied are replaced, and saved first if they are not stored.
+    `collection` is as in `MemoryMiddleware`, and holds for the later nodes too.
     """
     engine = Engine(
-        _runtime_of(store), TurnOptions(default_strategy() if strategy is None else checked_strategy(strategy))
+        _runtime_of(store),
+        TurnOptions(
+            default_strategy() if strategy is None else checked_strategy(strategy),
+            collection=home_collection(collection, None),
+        ),
     )
 
     def load(state: NodeState, config: RunnableConfig) -> Steps[Update]:
@@ -116,7 +122,12 @@ def load_context(store: MemoryStore, strategy: Strategy | None = None) -> Node:
 
 
 def recall_memories(
-    store: MemoryStore, recall: Recall | int | bool = True, knowledge: str | Iterable[str] = (), view: str | None = None
+    store: MemoryStore,
+    recall: Recall | int | bool = True,
+    knowledge: KnowledgeSetting = (),
+    view: str | None = None,
+    *,
+    collection: str | None = None,
 ) -> Node:
     """Puts what is recalled for the new input just before it, in place of what was recalled for an earlier turn.
 
@@ -124,6 +135,7 @@ def recall_memories(
     """
     runtime = _runtime_of(store)
     options = TurnOptions(Everything(), Recaller(runtime, Recall.of(recall), knowledge, view))
+    home = home_collection(collection, Recall.of(recall))
 
     def add_recalled(state: NodeState, config: RunnableConfig) -> Steps[Update]:
         # The turn is written back so that LangGraph refuses to run this beside another of the nodes.
@@ -136,6 +148,7 @@ def recall_memories(
             return update
         if inputs:
             turn = ActiveTurn(options, going_on or new_turn(messages, current_identity(config), False, config), None)
+            turn.state["collection"] = turn.state.get("collection") or home
             place = [message.id for message in messages].index(inputs[0].id)
             text = yield from turn.recall(inputs, messages[:place], going_on["shown"] if going_on else ())
             added = _preceding(inputs, Context([]), text, options.strategy)
@@ -147,14 +160,19 @@ def recall_memories(
     return Node("recall_memories", runtime, add_recalled)
 
 
-def save_messages(store: MemoryStore, strategy: Strategy | None = None, save_tool_calls: bool = True) -> Node:
+def save_messages(
+    store: MemoryStore, strategy: Strategy | None = None, save_tool_calls: bool = True, *, collection: str | None = None
+) -> Node:
     """Saves the turn's messages that are new or were edited. It can run after every step.
 
     After a reply with no tool calls, it takes the recalled text out of the state and brings up to date the summary of
     `strategy`, if that is a `Summary`.
     """
     chosen = Everything() if strategy is None else checked_strategy(strategy)
-    engine = Engine(_runtime_of(store), TurnOptions(chosen, save_tool_calls=save_tool_calls))
+    engine = Engine(
+        _runtime_of(store),
+        TurnOptions(chosen, save_tool_calls=save_tool_calls, collection=home_collection(collection, None)),
+    )
 
     def save_new(state: NodeState, config: RunnableConfig) -> Steps[Update]:
         messages = state["messages"]

@@ -15,9 +15,14 @@ from mcp.server.stdio import stdio_server
 from langchain_memtools.checks import well_formed
 from langchain_memtools.mcp.access import Access
 from langchain_memtools.memories.model import DEFAULT_COLLECTION
+from langchain_memtools.storage.scope_keys import (
+    scope_key,
+)
 from langchain_memtools.store import MemoryStore
+from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.tools import ForgetSimilarTool, MemoryToolkit, RecallMessagesTool, SourcesTool, ViewTool
 from langchain_memtools.tools.names import tool_name
+from langchain_memtools.turns.knowledge import Knowledge
 
 Context: TypeAlias = ServerRequestContext[Any, Any]
 Tools: TypeAlias = dict[str, BaseTool]
@@ -46,6 +51,7 @@ class Offer:
         if access.user_id is not None:
             tools.append(RecallMessagesTool(**owner))
         tools += [ViewTool(view=store.views.get(name).name, **owner) for name in self.views]
+        Knowledge(runtime_of(store), self.knowledge).check(scope_key(access.tenant_id))
         for name in self.knowledge:
             for tool in MemoryToolkit(collection=name, shared=True, **place).get_tools():
                 # The user may have a collection of the same name.

@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     parts: int = 1  # how many entries the message has
     revised: int = 0  # as the message's row had it; if that has changed since, the entry is stale
     fingerprint: int = 0
+    collection: str = ""  # of the agent that saved the message; not stored if it had none
 
     @classmethod
     def parse(cls, body: str) -> "Entry":

@@ -1,7 +1,7 @@
 """Chooses passages from a user's index: the best for a search, or those that a turn's budget is best spent on."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ class Narrowing(NamedTuple):
     skipped: tuple[str, Callable[[Integers], Mask]] | None = None
     one_per_message: bool = False
     budget: Budget | None = None
+    collections: Sequence[str] = ()  # values of `Entry.collection`; none means all
 
 
 class Candidate(NamedTuple):
@@ -103,6 +104,9 @@ def _in_scope(index: Index, rows: Rows, narrowing: Narrowing) -> Mask:
     allowed = np.ones(len(rows.rows), bool)
     if narrowing.only_session is not None:
         allowed &= index.collections.equals(narrowing.only_session).take(rows.rows)
+    if narrowing.collections:
+        column = index.column("collection", lambda fields: Entry(*fields).collection)
+        allowed &= np.any([column.equals(name) for name in narrowing.collections], axis=0).take(rows.rows)
     if narrowing.skipped:
         session, is_skipped = narrowing.skipped
         allowed &= ~(index.collections.equals(session).take(rows.rows) & is_skipped(rows.seq))

@@ -33,6 +33,7 @@ from langchain_memtools.threads import in_own_thread
 from langchain_memtools.twins import MemoryStoreTwins, twinned
 
 if TYPE_CHECKING:
+    from langchain_core.callbacks import Callbacks
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
@@ -58,6 +59,8 @@ class MemoryStore(MemoryStoreTwins):
         extraction_instructions: Added to the extractor's prompt.
         encryption_key: Encrypts all that is stored but ids, times and vectors, including what the store already
             holds. It is 32 bytes as URL-safe base64, or a list of such keys, newest first.
+        extraction_ttl: An extracted fact expires this long after it was last said.
+        callbacks: LangChain callbacks for the model calls of extraction and summary views.
         schema: The Postgres schema of the tables. By default, the search path decides.
         timeout: How long to wait for a thread, a connection or an answer before raising `Unavailable`.
         cache_bytes: The size of this process's search indexes.
@@ -78,6 +81,8 @@ class MemoryStore(MemoryStoreTwins):
         unindexed_tools: str | Iterable[str] = (),
         extraction_instructions: str | None = None,
         encryption_key: EncryptionKey | None = None,
+        extraction_ttl: Duration | None = None,
+        callbacks: "Callbacks" = None,
         schema: str | None = None,
         timeout: Duration = limits.DEFAULT_TIMEOUT,
         cache_bytes: int = limits.DEFAULT_CACHE_BYTES,
@@ -105,6 +110,8 @@ class MemoryStore(MemoryStoreTwins):
             cache_bytes=checked_count(cache_bytes, "cache_bytes", least=0),
             timeout=seconds(timeout, "timeout"),
             jobs=jobs or JobOptions(),
+            extraction_ttl=None if extraction_ttl is None else seconds(extraction_ttl, "extraction_ttl"),
+            callbacks=callbacks,
         )
         keys = None if encryption_key is None else Keyring(encryption_key)
         backends = [open_backend(one, schema=schema, read_only=read_only, timeout=options.timeout) for one in urls]

@@ -23,6 +23,7 @@ from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories.model import DEFAULT_COLLECTION
+from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.views.definition import view_named
 from langchain_memtools.memories.views.results import ViewResult, checked_group, read_result
 from langchain_memtools.runtime import Runtime
@@ -111,28 +112,39 @@ class Scope(Memories, ScopeTwins):
         k: int = 5,
         *,
         session_id: Id | None = None,
+        collection: str | Sequence[str] | None = None,
         rerank: Reranker | None = None,
     ) -> Steps[builtins.list[MessageHit]]:
         """Searches past conversations. Messages are indexed a moment after they are saved, or by `store.flush()`.
 
+        `collection` narrows it to what agents with that collection have saved.
         `rerank(query, passages)` gives a score for each of the best 30 or more, which then decides their order.
         """
         session = None if session_id is None else key_of(session_id, "session_id")
         count = max(checked_count(k, "k", limits.K), RERANKED if rerank else 0)
-        hits = yield from recall_messages(self._runtime, self._key, checked_text(query, "query"), count, session)
+        hits = yield from recall_messages(
+            self._runtime, self._key, checked_text(query, "query"), count, session, Selection.of(collection)
+        )
         if rerank:
             hits = yield from reranked(rerank, query, hits, [hit.passage for hit in hits])
         return hits[:k]
 
     @twinned
     def _recall_context(
-        self, query: str, tokens: int = 1500, *, knowledge: str | Sequence[str] = (), timezone: str | None = None
+        self,
+        query: str,
+        tokens: int = 1500,
+        *,
+        knowledge: str | Sequence[str] = (),
+        timezone: str | None = None,
+        collection: str | None = None,
     ) -> Steps[RecallContext]:
         """What an agent would be sent from memory for that message: the `text`, and the `items` that it holds.
 
         `knowledge` names shared collections to search too. `timezone`, such as "America/Denver", is the user's.
+        `collection` is the agent's, if it has one.
         """
-        options = Recall(tokens=tokens)
+        options = Recall(tokens=tokens, collection=collection)
         recaller = Recaller(self._runtime, options, knowledge, None)
         return recaller.recall(Query(self._key, checked_text(query, "query"), timezone=timezone))
 

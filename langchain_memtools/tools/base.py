@@ -19,7 +19,7 @@ from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import CollectionSettings, UserSettings, explain
 from langchain_memtools.tools.vector_entries import VectorEntries
 from langchain_memtools.tools.vector_rows import VectorRows, rows_of
-from langchain_memtools.turns.identity import current_identity
+from langchain_memtools.turns.identity import current_collection, current_identity
 
 Reply = tuple[str, Any]
 """Short text for the model, and the JSON-ready artifact."""
@@ -88,6 +88,10 @@ class MemoryTool(UserSettings, BaseTool):
     def _user(self) -> str | None:
         return None if self.shared else self.user_id or current_identity().user_id
 
+    def _collection(self, own: str) -> str:
+        """A tool that was given no collection works in that of its agent."""
+        return own if self.shared or "collection" in self.model_fields_set else current_collection() or own
+
     def _tenant(self) -> str | None:
         return self.tenant_id or current_identity().tenant_id
 
@@ -122,7 +126,7 @@ class CollectionTool(CollectionSettings, MemoryTool):
     def _entries(self, metric: Metric | None = None) -> Entries:
         metric = metric or self.metric
         if self.store is not None:
-            return ScopeEntries(self._scope(self.store), self.collection, metric or "cosine")
+            return ScopeEntries(self._scope(self.store), self._collection(self.collection), metric or "cosine")
         return VectorEntries(self._vector_rows, self, self._tenant(), self._user() if self.user_key else None, metric)
 
     def _with_threshold(self, given: float | None, default: float) -> Steps[tuple[Entries, float]]:

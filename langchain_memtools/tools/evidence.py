@@ -15,6 +15,7 @@ from langchain_memtools.tools.entries import Json
 from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import ExcerptSettings, Name, SearchSettings
 from langchain_memtools.tools.wording import DATA_NOTICE, count, excerpt, inline, shown
+from langchain_memtools.turns.identity import current_collection
 from langchain_memtools.turns.past_messages import MessageHit
 
 _ROLES = {"human": "user", "ai": "assistant", "tool": "result of the tool"}
@@ -29,6 +30,8 @@ class RecallMessagesTool(SearchSettings, MemoryTool):
     """Searches the user's past conversations. The artifact is the list of messages, best first."""
 
     store: MemoryStore
+    collection: Name | None = None
+    """By default its agent's collection or, if that has none, all."""
     args_schema: ArgsSchema | None = QueryArguments
 
     def _default_name(self) -> str:
@@ -39,7 +42,13 @@ class RecallMessagesTool(SearchSettings, MemoryTool):
 
     def _answer(self, query: str) -> Steps[Reply]:
         scope = self._scope(self.store)
-        hits = yield from call(scope.recall_messages, scope.arecall_messages, query, k=self.k)
+        hits = yield from call(
+            scope.recall_messages,
+            scope.arecall_messages,
+            query,
+            k=self.k,
+            collection=self.collection or current_collection(),
+        )
         if not hits:
             return "No messages found.", []
         said = (f"{hit.at:%Y-%m-%d} {_said(hit.message, hit.passage, self.max_chars)}" for hit in hits)
@@ -78,7 +87,7 @@ class SourcesTool(ExcerptSettings, MemoryTool):
 
     def _answer(self, id: str) -> Steps[Reply]:
         scope = self._scope(self.store)
-        place = key_of(self.collection, "collection"), key_of(id, "id")
+        place = key_of(self._collection(self.collection), "collection"), key_of(id, "id")
         sources = yield from quotable_sources(runtime_of(scope), user_key_of(scope), *place)
         if not sources:
             return f"The entry {inline(id)} was stored directly, with no source.", []

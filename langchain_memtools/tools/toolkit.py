@@ -31,7 +31,7 @@ class MemoryToolkit(
     def get_tools(self) -> list[BaseTool]:
         """Remember, recall, forget, forget_similar and lookup; only recall and lookup where writing is not allowed."""
         return [
-            tool(**{setting: value for setting, value in self if setting in tool.model_fields})
+            tool(**{setting: getattr(self, setting) for setting in self.model_fields_set & tool.model_fields.keys()})
             for tool in _TOOLS
             if self.may_write or not tool.writes
         ]

@@ -28,7 +28,16 @@ from langchain_memtools.storage.scope_keys import (
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
 from langchain_memtools.turns.histories import called_for, is_told_user, owner_mark
-from langchain_memtools.turns.identity import Caller, Identity, current_caller, key_for, pinned, speaker_of, whose_turn
+from langchain_memtools.turns.identity import (
+    Caller,
+    Identity,
+    current_caller,
+    current_collection,
+    key_for,
+    pinned,
+    speaker_of,
+    whose_turn,
+)
 from langchain_memtools.turns.notes import RecallContext
 from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
@@ -53,6 +62,7 @@ class TurnOptions:
     save_tool_calls: bool = True
     tool_text: ToolText | None = None
     group: bool = False
+    collection: str | None = None
 
 
 class ActiveTurn:
@@ -87,7 +97,15 @@ class ActiveTurn:
             is_own = state["session"] and not state["group"] and not isinstance(self.transcript, HistoryTranscript)
             in_view = InView(state["session"], shown) if is_own and state["session"] else None
             text = "\n".join(message.text for message in inputs if message.type == "human")
-            query = Query(key_for(speaker_of(state)), text, recent[-_RECENT_MESSAGES:], in_view, state.get("timezone"))
+            query = Query(
+                key_for(speaker_of(state)),
+                text,
+                recent[-_RECENT_MESSAGES:],
+                in_view,
+                state.get("timezone"),
+                state["session"],
+                state.get("collection"),
+            )
             self.recalled = yield from recaller.for_turn(query)
         return self.recalled.text
 
@@ -153,6 +171,8 @@ class Engine:
             messages = [message for message in messages if message.id not in intruders]
         state = opening.new_turn(messages, who, self.options.group, config, context)
         state["intruders"] = intruders
+        # An agent inside a tool works for the one that called it.
+        state["collection"] = self.options.collection or current_collection()
         transcript, obsolete = self._transcript(state, None, resumed=False), []
         if transcript:
             keep_calls = self.options.save_tool_calls

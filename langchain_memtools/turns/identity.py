@@ -160,6 +160,12 @@ def current_identity(config: RunnableConfig | None = None, context: Any = None) 
     return caller.who if caller else given_identity(config, context)
 
 
+def current_collection() -> str | None:
+    """Inside a tool: the collection that its agent is kept to."""
+    caller = current_caller()
+    return caller.collection if caller else None
+
+
 class StoredTurn(NamedTuple):
     user: str  # the key of the speaker's scope
     session_id: str

@@ -120,7 +120,9 @@ def catch_up(
     ):
         # A history from elsewhere may be years old, but what follows an edit was extracted from before.
         extracts = transcript.writer.extracts(turn["extract"] and bool(redone))
-        drafts = [draft_of(key, message, extracts) for key, message in earlier.items()]
+        drafts = [
+            draft_of(key, message, extracts, collection=turn.get("collection")) for key, message in earlier.items()
+        ]
         transcript.writer.append(f"{turn['id']}-earlier", drafts, transcript.stamp(), complete=True)
     return obsolete
 

@@ -12,6 +12,8 @@ from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.message_search import Passage, find_passages
 from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.errors import Unavailable
+from langchain_memtools.memories.model import DEFAULT_COLLECTION
+from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.withheld import Withheld, withheld
 from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
@@ -66,15 +68,23 @@ def scale_for(runtime: Runtime, vector: Vector | None) -> Steps[Scale]:
         return REFERENCE
 
 
-def recall_messages(runtime: Runtime, user: str, query: str, k: int, session: str | None) -> Steps[list[MessageHit]]:
+def marks_of(selection: Selection) -> list[str]:
+    """The `Entry.collection` of the messages in those collections. One that has none is in the default collection."""
+    names = [from_key(key) for key in selection.collections]
+    return [*names, ""] if DEFAULT_COLLECTION in names else names
+
+
+def recall_messages(
+    runtime: Runtime, user: str, query: str, k: int, session: str | None, selection: Selection
+) -> Steps[list[MessageHit]]:
     head = read_head(runtime.records, user)
     vector = yield from runtime.embedder.query(masked(query), [head] if head else [])
     if head is None:
         return []
     probe = Probe(query, vector, scale=(yield from scale_for(runtime, vector)), need=need_of(query))
-    wanted = k
+    wanted, narrowing = k, Narrowing(session, one_per_message=True, collections=marks_of(selection))
     while True:
-        passages = find_passages(runtime, user, head, probe, wanted, Narrowing(session, one_per_message=True))
+        passages = find_passages(runtime, user, head, probe, wanted, narrowing)
         shown = yield from quotes(runtime, user, head, [*map(_widened, passages)])
         if len(shown) >= k or len(passages) < wanted:
             return [_hit(*quote) for quote in shown[:k]]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from operator import itemgetter
@@ -14,7 +14,7 @@ from langchain_core.messages import BaseMessage
 from numpy.typing import NDArray
 
 from langchain_memtools import limits
-from langchain_memtools.checks import checked_count, checked_number, from_key, to_key
+from langchain_memtools.checks import checked_count, checked_id, checked_number, from_key, to_key
 from langchain_memtools.conversations.message_search import find_passages
 from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound
@@ -35,9 +35,11 @@ from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Vector
 from langchain_memtools.storage.scope_keys import is_user, shared_key
 from langchain_memtools.storage.transaction import Head, read_head
+from langchain_memtools.turns.knowledge import Knowledge, KnowledgeSetting, UnknownCollection
 from langchain_memtools.turns.notes import Kind, Note, RecallContext, written
-from langchain_memtools.turns.past_messages import Quote, quotes, scale_for
+from langchain_memtools.turns.past_messages import Quote, marks_of, quotes, scale_for
 from langchain_memtools.turns.subject import Subject, subject_of
+from langchain_memtools.turns.tracing import as_retriever_run
 
 logger = logging.getLogger("langchain_memtools")
 
@@ -62,7 +64,7 @@ class Recall:
     min_similarity: float | None = None
     """Below this cosine, only what shares a word with the message is recalled. The default suits the store's model."""
     collection: str | Sequence[str] | None = None
-    """None for all of the user's collections."""
+    """Where facts and past messages are recalled from. None is the agent's collection or, if it has none, all."""
 
     def __post_init__(self) -> None:
         for name, count in (("k", self.k), ("messages", self.messages)):
@@ -80,6 +82,14 @@ class Recall:
         if not isinstance(given, int):
             raise InvalidInput(f"recall must be True, False, a number of memories or a Recall, not {given!r:.60}.")
         return (cls() if given is True else cls(k=given, messages=given)) if given else None
+
+
+def home_collection(collection: str | None, recall: Recall | None) -> str | None:
+    """Where an agent writes. One that recalls from certain collections writes to the first, unless it is told."""
+    if collection is not None:
+        return checked_id(collection, "collection")
+    recalled = Selection.of(recall.collection).collections if recall else ()
+    return from_key(recalled[0]) if recalled else None
 
 
 class InView(NamedTuple):
@@ -102,23 +112,28 @@ class Query(NamedTuple):
     recent: Sequence[BaseMessage] = ()  # the last few turns before it, oldest first
     in_view: InView | None = None
     timezone: str | None = None
+    session: str | None = None
+    collection: str | None = None  # that the agent is kept to
 
 
 class Recaller:
-    def __init__(self, runtime: Runtime, recall: Recall | None, knowledge: str | Iterable[str], view: str | None):
+    def __init__(self, runtime: Runtime, recall: Recall | None, knowledge: KnowledgeSetting, view: str | None):
         self._runtime = runtime
         self._personal = recall
         self._options = recall or Recall()
-        self._own = Selection.of(self._options.collection)
-        names = [knowledge] if isinstance(knowledge, str) else list(knowledge or ())
-        self._knowledge = Selection.of(names) if names else None
+        self._knowledge = Knowledge(runtime, knowledge)
         self._view = view
+        self._is_used = bool(recall or knowledge or view)
         self._vectors: dict[int, Vector] = {}  # of the last messages, by hash, for the follow-ups to them
 
     def for_turn(self, query: Query) -> Steps[RecallContext]:
         """A turn is worth more than what it could have recalled, so a failure here is only logged."""
+        if not self._is_used:
+            return RecallContext()
         try:
-            return (yield from self.recall(query))
+            return (yield from as_retriever_run(query.text, self.recall(query)))
+        except UnknownCollection:
+            raise
         except (MemtoolsError, ImportError) as error:
             logger.warning("This turn goes on without recalled memories: %s", error)
             return RecallContext()
@@ -128,16 +143,20 @@ class Recaller:
         subject = subject_of(query.text, query.recent)
         wanted = subject.need is not Need.NOTHING or (bool(subject.text) and self._options.min_similarity is not None)
         own = read_head(runtime.records, user) if is_user(user) and self._personal and wanted else None
-        shared = read_head(runtime.records, shared_key(user)) if self._knowledge and wanted else None
+        knowledge = (yield from self._knowledge.chosen(user, query.session)) if wanted else None
+        shared = read_head(runtime.records, shared_key(user)) if knowledge else None
+        if shared or not self._knowledge.was_checked:
+            self._knowledge.check(shared_key(user))
         vector = yield from self._vector(subject, [head for head in (own, shared) if head])
         scale = yield from scale_for(runtime, vector)
         probe = Probe(subject.text, vector, subject.words, zone, scale, subject.need, for_turn=True)
         ranked: list[list[Note]] = []
-        if shared and self._knowledge:
-            ranked.append(self._memories(shared_key(user), shared, self._knowledge, probe))
+        if shared and knowledge:
+            ranked.append(self._memories(shared_key(user), shared, knowledge, probe))
         if own:
-            ranked.append(self._memories(user, own, self._own, probe))
-            ranked.append((yield from self._passages(query, own, probe)))
+            selection = Selection.of(self._options.collection or query.collection)
+            ranked.append(self._memories(user, own, selection, probe))
+            ranked.append((yield from self._passages(query, own, probe, selection)))
         return written([*self._summary(user), *_merged(ranked)], self._options.tokens, zone, time.time())
 
     def _vector(self, subject: Subject, heads: list[Head]) -> Steps[Vector | None]:
@@ -162,6 +181,7 @@ class Recaller:
         try:
             view = view_named(self._runtime.settings(), self._view)
         except NotFound:
+            logger.warning("view= names %r, but the store has no such view.", self._view)
             return []  # not created yet, or deleted: the rest of what is recalled is still good
         if view.across_users:
             raise InvalidInput(f"The view {view.name!r} spans all users, so only store.views.result() gives it.")
@@ -197,12 +217,13 @@ class Recaller:
                 )
         return notes[:count]
 
-    def _passages(self, query: Query, head: Head, probe: Probe) -> Steps[list[Note]]:
+    def _passages(self, query: Query, head: Head, probe: Probe, selection: Selection) -> Steps[list[Note]]:
         options, in_view = self._options, query.in_view
         if options.messages == 0:
             return []
         budget = Budget(int(_CHARACTERS_PER_TOKEN * options.tokens), options.min_similarity)
         narrowing = Narrowing(skipped=(to_key(in_view.session), in_view.holds) if in_view else None, budget=budget)
+        narrowing = narrowing._replace(collections=marks_of(selection))
         passages = find_passages(self._runtime, query.user, head, probe, limits.K, narrowing)
         shown = yield from quotes(self._runtime, query.user, head, passages)
         places = [(quote.passage.found.session, quote.passage.row.seq) for quote in shown]

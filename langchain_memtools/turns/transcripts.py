@@ -90,7 +90,10 @@ class StoredTranscript(Transcript):
         self._lock = threading.Lock()  # parallel tool calls each save the turn
 
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
-        return done(self.writer.conversation())
+        conversation = self.writer.conversation()
+        if not self.turn.get("shared"):  # agents in one graph are given each other's turns anyway
+            conversation.kept_to = self.turn.get("collection")
+        return done(conversation)
 
     def holds_inputs(self) -> bool:
         return bool(self.saved or self.turn["stored"])
@@ -131,12 +134,13 @@ class StoredTranscript(Transcript):
 
     def _append(self, messages: Keyed, status: int) -> None:
         extracts, typed = self.writer.extracts(self.turn["extract"]), self.turn.get("typed", {})
+        collection = self.turn.get("collection")
 
         def as_typed(message: BaseMessage) -> int | None:
             original = typed.get(message.id or "")
             return None if original is None or original == wording(message) else original
 
-        drafts = (draft_of(key, message, extracts, as_typed(message)) for key, message in messages.items())
+        drafts = (draft_of(key, message, extracts, as_typed(message), collection) for key, message in messages.items())
         new = {draft: mark for draft in drafts if self.saved.get(draft.key) != (mark := digest(draft.body))}
         answers = status == SAID and not self._answered and bool(self.saved)
         if self.gone or not (new or answers):

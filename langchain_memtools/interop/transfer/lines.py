@@ -262,10 +262,11 @@ _Offset = Annotated[int, Field(ge=0, lt=2**31)]
 _Parts = Annotated[int, Field(ge=1, lt=100)]
 _Hash = Annotated[int, Field(ge=0, lt=2**32)]
 _PassageFields = tuple[int, int, float, str | None, Role, _Offset, _Offset, _Offset, _Parts, Count, _Hash]
+_FieldsInCollection = tuple[int, int, float, str | None, Role, _Offset, _Offset, _Offset, _Parts, Count, _Hash, str]
 
 
 class SearchEntry(BaseModel):
-    body: _PassageFields | tuple[int, int, float, str | None, bool, int]
+    body: _PassageFields | _FieldsInCollection | tuple[int, int, float, str | None, bool, int]
     """The fields of `search.entry.Entry` after the epoch: all of them, or those that format 1 had."""
     terms: Terms
     vector: OptionalVector = None

@@ -5,7 +5,7 @@ from datetime import UTC, timedelta, timezone
 from typing import NamedTuple
 
 from langchain_memtools.checks import checked_text, from_key, to_datetime, to_key
-from langchain_memtools.conversations.codec import decode, may_extract
+from langchain_memtools.conversations.codec import collection_in, decode, may_extract
 from langchain_memtools.conversations.progress import Batch, next_batch
 from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.tokens import shortened
@@ -34,7 +34,6 @@ from langchain_memtools.storage.transaction import read_head
 _BATCH, _LOOKBACK = 60, 4  # messages
 _BATCH_CHARACTERS, _EVIDENCE_CHARACTERS, _CONTEXT_CHARACTERS = 30_000, 6000, 600
 _KNOWN_FACTS = 30
-_SELECTION = Selection.of(DEFAULT_COLLECTION)
 
 
 class _Reading(NamedTuple):
@@ -43,6 +42,7 @@ class _Reading(NamedTuple):
     batch: Batch
     conversation: list[Utterance]
     rows: dict[str, MessageRow]  # by label
+    collection: str  # its key
 
 
 class _Draft(NamedTuple):
@@ -65,25 +65,38 @@ def extract(runtime: Runtime, user: str, session: str) -> Steps[None]:
         reading = _read(batch, user, (yield from withheld(runtime, user, batch.head)))
         drafts = []
         if said := [one.text[:1000] for one in reading.conversation if one.label]:
-            related = yield from recall(runtime, user, Search("\n".join(said)[:6000], _SELECTION, _KNOWN_FACTS))
+            related = yield from recall(
+                runtime, user, Search("\n".join(said)[:6000], Selection((reading.collection,)), _KNOWN_FACTS)
+            )
             known = [memory_of(found.record) for found in related]
+            asking: Steps[Iterable[Fact]]
             if extractor := runtime.options.extractor:
-                facts = yield from call_given(extractor, list(reading.conversation), list(known))
+                asking = call_given(extractor, list(reading.conversation), list(known))
             else:
-                facts = yield from ask_model(runtime, reading.conversation, known)
-            drafts = _checked(facts, reading, known)
+                asking = ask_model(runtime, reading.conversation, known)
+            facts = yield from runtime.traced(spaces.EXTRACT_JOB, user, asking, session_id=from_key(session))
+            drafts = _checked(facts, reading, known, runtime.options.extraction_ttl)
         embedded = yield from runtime.embedder.documents(runtime.settings(), [draft.text for draft in drafts])
         while not (yield from _settle(runtime, user, reading, drafts, embedded)):
             pass
 
 
+def _collection(row: MessageRow) -> str:
+    return to_key(collection_in(row.body) or DEFAULT_COLLECTION)
+
+
 def _read(batch: Batch, user: str, hidden: Withheld) -> _Reading:
     """What the user and the assistant said, up to a size that any model can take. No other message is shown."""
-    reading, size = _Reading(batch, [], {}), 0
+    collection = next(
+        (_collection(row) for row in batch.rows if row.visible and may_extract(row.body)), DEFAULT_COLLECTION
+    )
+    reading, size = _Reading(batch, [], {}, collection), 0
     for place, row in enumerate([*batch.earlier, *batch.rows], -len(batch.earlier)):
-        if size > _BATCH_CHARACTERS and place > 0 and row.clock > batch.rows[place - 1].clock:
+        shown = row.visible and may_extract(row.body)
+        elsewhere = shown and _collection(row) != collection  # another agent's messages are a batch of their own
+        if (size > _BATCH_CHARACTERS or elsewhere) and place > 0 and row.clock > batch.rows[place - 1].clock:
             return reading._replace(batch=batch.through(batch.rows[place - 1]))
-        if not (row.visible and may_extract(row.body)):
+        if elsewhere or not shown:
             continue
         message = decode(row.body)
         from_user = message.type == "human" and row.author in (None, user_part(user))
@@ -100,7 +113,7 @@ def _read(batch: Batch, user: str, hidden: Withheld) -> _Reading:
     return reading
 
 
-def _checked(facts: Iterable[Fact], reading: _Reading, known: Sequence[Memory]) -> list[_Draft]:
+def _checked(facts: Iterable[Fact], reading: _Reading, known: Sequence[Memory], ttl: float | None) -> list[_Draft]:
     """The facts that cite the user's own new messages. Each may change only a memory that the extractor was shown."""
     keys: dict[str | None, str] = {memory.id: to_key(memory.id) for memory in known}
     drafts, replaced = [], set()
@@ -115,7 +128,7 @@ def _checked(facts: Iterable[Fact], reading: _Reading, known: Sequence[Memory]) 
             # Of the facts of one message that replace one memory, the first does, and the rest stand beside it.
             replaces = None if (fact.replaces, rows[-1].seq) in replaced else keys.get(fact.replaces)
             replaced.add((fact.replaces, rows[-1].seq))
-            drafts.append(_Draft(Edit(fields), rows, replaces, keys.get(fact.same_as)))
+            drafts.append(_Draft(Edit(fields, ttl), rows, replaces, keys.get(fact.same_as)))
     return drafts
 
 
@@ -127,7 +140,7 @@ def _settle(runtime: Runtime, user: str, reading: _Reading, drafts: list[_Draft]
         return True  # a message may have been deleted since the extractor saw it
     if drafts and _read(batch, user, (yield from withheld(runtime, user, head))).conversation != reading.conversation:
         return True  # or forgotten
-    twins = [same_wording(runtime, user, head, DEFAULT_COLLECTION, draft.text) for draft in drafts]
+    twins = [same_wording(runtime, user, head, reading.collection, draft.text) for draft in drafts]
 
     def work(changes: Changes) -> bool:
         if drafts and changes.transaction.head != head:
@@ -137,7 +150,7 @@ def _settle(runtime: Runtime, user: str, reading: _Reading, drafts: list[_Draft]
             written: dict[str, str] = {}
             for draft, vector, same in zip(drafts, embedded.vectors, twins, strict=True):
                 twin = written.get(wording(draft.text)) or (same[0].id if same else draft.same_as)
-                written[wording(draft.text)] = _apply(changes, batch, draft, vector, twin)
+                written[wording(draft.text)] = _apply(changes, reading, draft, vector, twin)
         return True
 
     if not change_memories(runtime, user, work):
@@ -156,16 +169,18 @@ def _known_since(body: Body) -> float:
     return max(direct + [source["said_at"] for source in drawn])
 
 
-def _apply(changes: Changes, batch: Batch, draft: _Draft, vector: Vector | None, twin: str | None) -> str:
-    now = changes.transaction.now
+def _apply(changes: Changes, reading: _Reading, draft: _Draft, vector: Vector | None, twin: str | None) -> str:
+    batch, collection, now = reading.batch, reading.collection, changes.transaction.now
     source = message_source(batch.session, batch.state.epoch, draft.rows, now)
     target, edit = twin or draft.replaces, draft.edit
-    old = changes.current(DEFAULT_COLLECTION, target, vectors=vector is not None) if target else None
+    old = changes.current(collection, target, vectors=vector is not None) if target else None
+    if old and old.expires_at is None:
+        edit = edit._replace(ttl=None)  # a memory that was to be kept for good still is
     if old and twin:
-        edit, vector = Edit({}), old.vector
+        edit, vector = Edit({}, edit.ttl), old.vector
     elif old and _known_since(body_of(old)) > source["said_at"]:
         return old.id  # what is stored is newer than the message
     body, expires_at = edit._replace(said_in=source).applied(old, now, created_at=source["said_at"])
-    id = old.id if old else new_id(DEFAULT_COLLECTION)
-    changes.save(DEFAULT_COLLECTION, id, body, old, expires_at, vector)
+    id = old.id if old else to_key(new_id(from_key(collection)))
+    changes.save(collection, id, body, old, expires_at, vector)
     return id

@@ -42,7 +42,9 @@ def refresh(runtime: Runtime, view: View, owner: str, only: Group | None = None)
             fresh = (old.get("fingerprint"), old.get("revision")) == (partition.fingerprint, view.revision)
             if only in (None, group) and (not fresh or old.get("error_code")):
                 try:
-                    result = yield from _written(runtime, view, partition)
+                    result = yield from runtime.traced(
+                        spaces.VIEW_JOB, owner, _written(runtime, view, partition), view=view.name
+                    )
                 except Unavailable as error:
                     code = "output_validation_failed" if isinstance(error, UnusableReply) else "model_failed"
                     failure, result = error, {"sources": [], **old, "error_code": code}
