@@ -23,24 +23,29 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _PLEASANTRY = _words(
-    r"hi|hello|hey|hiya|yo|howdy|good (?:morning|afternoon|evening|night|day)|morning|(?:good)?bye|cheers"
+    r"hi|hello|hey|hiya|yo|howdy|good (?:morning|afternoon|evening|night|day)|^morning|(?:good)?bye|cheers"
     r"|thanks?(?: you)?(?: (?:so|very) much| a lot)?|thx|how(?: are|['’]re| r) (?:you|u|things)(?: doing)?(?: today)?"
-    r"|how(?: is|['’]?s) it going|what['’]?s up|see you(?: later| soon)?|nice to meet you|there|again|great|cool|lol"
+    r"|how(?: is|['’]?s) it going|what['’]?s up|see you(?: later| soon)?|nice to meet you"
     r"|have a (?:good|nice|great) (?:day|one|night|weekend)"
+)
+# Words that add nothing beside a pleasantry: "Thanks, that was really helpful".
+_CHATTER = _words(
+    r"there|again|all|everyone|friend|i['’]?m back|(?:i )?hope you(?: are|['’]re)(?: doing)? well|for (?:the|your) help"
+    r"|(?:that|it)(?:['’]?s| is| was)?|really|very|help(?:s|ed|ful)|great|good|nice|cool|perfect|ok(?:ay)?|to|and"
 )
 _SUM = re.compile(r"\d\)?(?: ?[+*×÷^] ?| [-/x] | (?:plus|minus|times|divided by) |(?:%| percent) of )\(?[$€£]?\d")
 _GENERAL = re.compile(
-    r"(?:^|[.,!] )(?:(?:can|could) you |please )*"
-    r"(?:what|who|where|when|why|which|how|is|are|does|explain|define|describe|translate|convert|calculate"
-    r"|tell me (?:about|a joke|what|who|how|why))\b",
+    r"(?:^ ?|[.,!] )(?:(?:can|could) you |please )*"
+    r"(?:what|who|where|when|why|which|how|is|are|does|explain|define|describe|translate|convert|calculate|solve"
+    r"|do you know|tell me (?:about|a joke|what|who|how|why))\b",
     re.I,
 )
 _PERSONAL = _words(
-    r"i|im|ive|my|mine|myself|we|our|us|(?<!tell )(?<!explain to )me|user|(?<!can )(?<!could )you|your"
+    r"i|im|ive|my|mine|myself|we|our|(?-i:us)|(?<!tell )(?<!explain to )me|user|(?<!can )(?<!could )you(?! know)|your"
     r"|today|tonight|tomorrow|yesterday|earlier|ago|(?:last|this|next) (?:time|week|weekend|month)"
 )
 _ADVICE = _words(
-    r"recommend(?:ations?)?|suggest(?:ions?)?|ideas?|advice|tips|should|best|good|great|top|options|worth|must"
+    r"recommend(?:ations?)?|suggest(?:ions?)?|ideas?|advice|tips|should|(?-i:[Bb]est|good|great|top)|options|worth|must"
     r"|are some|ways? to|recipes?|^(?:please )?(?:plan|book|order|find|pick|choose|buy)"
     r"|to (?:try|do|see|visit|eat|cook|buy|read|watch|wear|go)"
 )
@@ -60,7 +65,8 @@ def _word_count(text: str) -> int:
 
 
 def need_of(text: str) -> Need:
-    if not _word_count(_PLEASANTRY.sub("", text)):
+    text, pleasantries = _PLEASANTRY.subn("", text)
+    if not _word_count(_CHATTER.sub("", text) if pleasantries else text):
         return Need.NOTHING
     if _ADVICE.search(text) and not _RECALLS.search(text):
         return Need.ADVICE

@@ -85,6 +85,8 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     allowed &= scores > 0
     if budget:
         groups = _within(budget.characters, rows, allowed, scores, count)
+        if not named_periods(probe.text, now, rows.columns.years):
+            groups = [_latest_first(group, rows) for group in groups]
     else:
         best = _of_messages(rows, allowed, scores, count) if narrowing.one_per_message else None
         groups = [[place] for place in (top.best_among(allowed, scores, count).tolist() if best is None else best)]
@@ -186,6 +188,16 @@ def _within(characters: int, rows: Rows, allowed: Mask, scores: Scores, count: i
             groups[key] = [place]
             characters -= size
     return list(groups.values())
+
+
+def _latest_first(repeats: list[int], rows: Rows) -> list[int]:
+    """A statement is quoted where it was last made: in between, it may have been replaced or forgotten.
+
+    A bare answer, such as "Blue", stays where it ranked best, beside the question that gives it its sense.
+    """
+    if len(repeats) == 1 or not rows.columns.traits[repeats[0]] & Trait.OF_SELF.value:
+        return repeats
+    return sorted(repeats, key=lambda place: -rows.columns.at[place])
 
 
 def _of_messages(rows: Rows, allowed: Mask, scores: Scores, count: int) -> list[int]:

@@ -122,6 +122,14 @@ def test_a_newer_statement_follows_the_one_that_it_replaces(store):
     assert "- [2023-01-01] user: I live in Oslo.\n- [2024-06-01] user: We have moved" in sent(store, "Where do I live?")
 
 
+def test_a_statement_that_is_made_again_comes_after_the_one_between(memory_store):
+    say(memory_store, AIMessage("Which city do you live in?"), "I live in Oslo.", at="2022-01-01", session="a")
+    say(memory_store, "I live in Rome.", at="2023-01-01", session="b")
+    say(memory_store, "I live in Oslo.", at="2024-01-01", session="c")
+    text = sent(memory_store, "Which city do I live in?")
+    assert text.index("Rome") < text.index("Oslo")
+
+
 @pytest.mark.parametrize("ranked_in_full", [10, 10_000], ids=["shortlist", "all"])
 def test_a_question_that_needs_many_pieces_gets_them_all(store, monkeypatch, ranked_in_full):
     monkeypatch.setattr(shortlist, "RANKED_IN_FULL", ranked_in_full)
