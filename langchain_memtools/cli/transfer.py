@@ -2,6 +2,7 @@
 
 import json
 import sys
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,26 +76,36 @@ def import_(
     session_pattern: Annotated[
         str | None, Option(metavar="REGEX", help="Histories: finds (?P<user>...) in a session id.")
     ] = None,
-    user_key: Annotated[str | None, Option(metavar="KEY", help="Vectors: the metadata key of a row's user.")] = None,
+    user_key: Annotated[str | None, Option(metavar="KEY", help="The metadata key of a row's user.")] = None,
+    user_label: Annotated[
+        int | None, Option(metavar="N", min=0, help="PostgresStore: the user's place in a namespace, from 0.")
+    ] = None,
     source_collection: Annotated[str | None, Option(metavar="NAME", help="Vectors: only this collection.")] = None,
     collection: Annotated[str | None, Option(metavar="NAME", help="Vectors: the collection to put them in.")] = None,
     check_model: Annotated[bool, Option(help="Vectors: embed one row, to check that the model is the same.")] = True,
 ) -> None:
-    """Restore an export, or copy in n8n's or LangChain's data."""
+    """Restore an export, or copy in the data of mem0, LangMem, LangGraph, LangChain or n8n."""
     from langchain_memtools import transfer
-    from langchain_memtools.interop.tables.discovery import holds_vectors
+    from langchain_memtools.interop.tables.discovery import kind_of_source
+    from langchain_memtools.interop.tables.vector_source import open_vectors
 
     if malformed := [pair for pair in column or () if "=" not in pair]:
         raise InvalidInput(f"--column takes ROLE=NAME, such as session=chat_id, not {malformed[0]!r}.")
     columns = dict(pair.split("=", 1) for pair in column or ())
-    foreign = {"table": table, "column": column, "session-pattern": session_pattern, "user-key": user_key}
-    of_history = {"key-prefix": key_prefix}
-    of_vectors = {"collection": collection, "source-collection": source_collection}
     is_export = source == "-" or ("://" not in source and not _is_database(source))
-    vectors = not is_export and holds_vectors(source, table, columns)
-    unused = foreign | of_history | of_vectors if is_export else of_history if vectors else of_vectors
-    if given := [name for name, value in unused.items() if value is not None]:
-        raise InvalidInput(f"--{given[0]} does not apply to this kind of source.")
+    kind = "export" if is_export else kind_of_source(source, table, columns)
+    for name, value, kinds in [
+        ("table", table, ("history", "vectors", "items")),
+        ("column", column, ("history", "vectors")),
+        ("session-pattern", session_pattern, ("history",)),
+        ("user-key", user_key, ("history", "vectors")),
+        ("user-label", user_label, ("items",)),
+        ("key-prefix", key_prefix, ("history",)),
+        ("collection", collection, ("vectors", "items")),
+        ("source-collection", source_collection, ("vectors",)),
+    ]:
+        if value is not None and kind not in kinds:
+            raise InvalidInput(f"--{name} does not apply to this kind of source.")
     owners = transfer.Owners(
         common.user,
         tenant_id=common.tenant,
@@ -102,13 +113,13 @@ def import_(
         metadata_key=user_key,
         session_pattern=session_pattern,
     )
-    if vectors:
+    if kind == "vectors" and not open_vectors(source, table, columns).has_users:
         owners.check_covers_entries()
 
     open_store = stores.for_rehearsal if dry_run else stores.for_adding if reembed else stores.opened
     with open_store(common) as store, output.progress_bar("Importing") as progress:
         how: dict[str, Any] = {"dry_run": dry_run, "overwrite": overwrite, "reembed": reembed}
-        where: dict[str, Any] = {"table": table, "columns": columns, "progress": progress}
+        where: dict[str, Any] = {"table": table, "progress": progress}
         if source == "-":
             report = transfer.import_lines(
                 store, sys.stdin.buffer, common.user, tenant_id=common.tenant, shared=common.shared, **how
@@ -117,11 +128,15 @@ def import_(
             report = transfer.import_file(
                 store, source, common.user, tenant_id=common.tenant, shared=common.shared, progress=progress, **how
             )
-        elif vectors:
-            where |= {"collection": collection, "source_collection": source_collection, "check_model": check_model}
-            report = transfer.import_vectors(store, source, owners, **where, **how)
+        elif kind == "vectors":
+            where |= {"collection": collection, "source_collection": source_collection, "columns": columns}
+            report = transfer.import_vectors(store, source, owners, check_model=check_model, **where, **how)
+        elif kind == "items":
+            where |= {"collection": collection} | ({} if user_label is None else {"user_of": itemgetter(user_label)})
+            report = transfer.import_graph_store(store, source, owners, check_model=check_model, **where, **how)
         else:
-            report = transfer.import_history(store, source, owners, key_prefix=key_prefix, dry_run=dry_run, **where)
+            where |= {"key_prefix": key_prefix, "columns": columns}
+            report = transfer.import_history(store, source, owners, dry_run=dry_run, **where)
             if common.embeddings and not dry_run:
                 store.setup()  # records the model, for the worker that will index these messages
         waiting = not dry_run and any(job.user_id for job in store.jobs.list("queued"))

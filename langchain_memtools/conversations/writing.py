@@ -103,8 +103,12 @@ class Writer(NamedTuple):
         complete: bool = False,
         status: int = SAID,
         epoch: str | None = None,
+        backdated: bool = False,
     ) -> Appended | None:
-        """`user_messages` counts those that are new, if not all are. For the rest, see `Append`."""
+        """`user_messages` counts those that are new, if not all are. For the rest, see `Append`.
+
+        `backdated` gives a conversation that has no lifetime the messages' time as that of its last write.
+        """
         runtime, options, now = self.runtime, self.runtime.options, time.time()
         runtime.check_writable(self.user)
         if (author := stamp.author) and epoch is None:
@@ -121,7 +125,7 @@ class Writer(NamedTuple):
             user_messages,
             at=now if stamp.at is None else stamp.at,
             author=author,
-            now=now,
+            now=min(now, stamp.at) if backdated and stamp.at and lifetime == math.inf else now,
             jobs=jobs,
             complete=complete,
             status=status,

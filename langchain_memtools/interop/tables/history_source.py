@@ -1,45 +1,35 @@
-"""Every conversation in another program's chat table or Redis lists."""
+"""Every conversation in another program's chat table, checkpoints or Redis lists."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from langchain_memtools.errors import InvalidInput, needs_extra
+from langchain_memtools.interop.tables.history_rows import Histories, History, HistoryRow
 from langchain_memtools.interop.tables.source_table import PAGE, SourceTable
 from langchain_memtools.storage.foreign.names import identifier
 from langchain_memtools.storage.urls import kind_of
 
 TABLES = ("n8n_chat_histories", "message_store")
+CHECKPOINTS = "checkpoints"
 _COLUMNS = {"id": ["id"], "session": ["session_id"], "message": ["message"], "created_at": ["created_at"]}
 _LANGCHAIN_PREFIX = "message_store:"
 
 
-class HistoryRow(NamedTuple):
-    json: str | bytes
-    id: int | None = None
-    at: float | None = None
-
-
-class History(NamedTuple):
-    session_id: str
-    rows: list[HistoryRow]
-    """Oldest first."""
-    ttl: float | None = None
-
-
-def read_histories(
-    url: str, table: str | None, key_prefix: str | None, columns: Mapping[str, str]
-) -> tuple[int, Iterator[History]]:
-    """How many conversations there are, and each in turn."""
+def read_histories(url: str, table: str | None, key_prefix: str | None, columns: Mapping[str, str]) -> Histories:
     if kind_of(url) == "redis" and table is None:
         return _lists(url, key_prefix)
     if key_prefix is not None:
         raise InvalidInput("A key prefix is for Redis, and a table for Postgres or SQLite.")
-    return _table(SourceTable(url, table, TABLES), columns)
+    found = SourceTable(url, table, TABLES, [CHECKPOINTS] if kind_of(url) == "postgres" else [])
+    if found.is_postgres and found.has("thread_id", "checkpoint_ns", "checkpoint"):
+        from langchain_memtools.interop.tables.checkpoint_source import read_threads
+
+        return read_threads(url, found, columns.get("message", "messages"))
+    return _table(found, columns)
 
 
-def _table(table: SourceTable, given: Mapping[str, str]) -> tuple[int, Iterator[History]]:
+def _table(table: SourceTable, given: Mapping[str, str]) -> Histories:
     columns = table.columns(_COLUMNS, given, required=("id", "session", "message"))
     if "int" not in table.types[columns["id"]]:
         raise InvalidInput(f"The column {columns['id']} is not a whole number, so it does not give the rows' order.")
@@ -57,10 +47,10 @@ def _table(table: SourceTable, given: Mapping[str, str]) -> tuple[int, Iterator[
             sql = f"SELECT {selected} FROM {table.quoted} t WHERE {key} IN ({places}) ORDER BY {key}"
             yield from (HistoryRow(message or "null", id, at) for message, id, at in table.db.rows(sql, some))
 
-    return len(ids), (History(session, list(rows(wanted))) for session, wanted in ids.items())
+    return Histories(len(ids), (History(session, list(rows(wanted))) for session, wanted in ids.items()))
 
 
-def _lists(url: str, prefix: str | None) -> tuple[int, Iterator[History]]:
+def _lists(url: str, prefix: str | None) -> Histories:
     with needs_extra("redis"):
         from langchain_memtools.storage.redis.client import shared_redis
 
@@ -74,4 +64,4 @@ def _lists(url: str, prefix: str | None) -> tuple[int, Iterator[History]]:
         ttl = milliseconds / 1000 if milliseconds > 0 else None
         return History(session, [HistoryRow(row) for row in reversed(rows)], ttl)
 
-    return len(keys), map(history, keys)
+    return Histories(len(keys), map(history, keys))

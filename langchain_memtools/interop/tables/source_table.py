@@ -17,18 +17,21 @@ _POSTGRES_COLUMNS = (
 
 
 class SourceTable:
-    """With no `name`, it is the only one of the `usual` tables that the database has."""
+    """With no `name`, it is the only one of the `usual` tables that the database has, or failing those of `others`."""
 
-    def __init__(self, url: str, name: str | None, usual: Sequence[str]) -> None:
+    def __init__(self, url: str, name: str | None, usual: Sequence[str], others: Sequence[str] = ()) -> None:
         self.is_postgres = kind_of(url) == "postgres"
         self.db = _database(url)
-        found = {one: table for one in (usual if name is None else [name]) if (table := self._find(one))}
+        found = self._among(usual) or self._among(others) if name is None else self._among([name])
         if not found:
-            wanted = f"none of the tables {', '.join(usual)}" if name is None else f"no table {name!r}"
+            wanted = f"none of the tables {', '.join([*usual, *others])}" if name is None else f"no table {name!r}"
             raise NotFound(f"{self.db.where} has {wanted}. Name one with --table.")
         if len(found) > 1:
             raise InvalidInput(f"{self.db.where} has the tables {', '.join(found)}. Choose one with --table.")
         ((self.name, (self.quoted, self.types)),) = found.items()
+
+    def _among(self, names: Sequence[str]) -> dict[str, tuple[str, dict[str, str]]]:
+        return {name: table for name in names if (table := self._find(name))}
 
     def _find(self, name: str) -> tuple[str, dict[str, str]] | None:
         if not self.is_postgres:
@@ -39,6 +42,13 @@ class SourceTable:
             if types := dict(self.db.rows(_POSTGRES_COLUMNS, (quoted,))):
                 return quoted, types
         return None
+
+    def has(self, *columns: str) -> bool:
+        return all(column in self.types for column in columns)
+
+    @property
+    def vector_columns(self) -> list[str]:
+        return [name for name, type in self.types.items() if type.endswith(("vector", "vec")) and type != "tsvector"]
 
     def columns(
         self, usual: Mapping[str, Sequence[str]], given: Mapping[str, str], required: Sequence[str]

@@ -1,6 +1,9 @@
 """Every row of another program's pgvector table. The names of its columns tell which program's it is."""
 
+import contextlib
+import json
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from langchain_memtools.errors import InvalidInput, NotFound
@@ -9,6 +12,7 @@ from langchain_memtools.storage.foreign.names import identifier
 from langchain_memtools.storage.urls import kind_of
 
 TABLES = ("n8n_vectors", "embeddings", "langchain_pg_embedding")
+MEM0 = "mem0"
 _COLUMNS = {
     "id": ["langchain_id", "id", "uuid"],
     "external_id": ["external_id", "custom_id"],
@@ -36,13 +40,25 @@ class VectorRow(NamedTuple):
     metadata: str | None
     created_at: float | None
     other_columns: dict[str, str | None]
+    embedded: str | None = None
+    """What the vector was made from, if not the text."""
+    expires_at: float | None = None
+    user_id: str | None = None
+    """If the other program has users."""
+
+
+def open_vectors(url: str, table: str | None, columns: Mapping[str, str]) -> "VectorSource":
+    if kind_of(url) != "postgres":
+        raise InvalidInput("Vector tables are read from Postgres: give a postgresql:// URL.")
+    found = SourceTable(url, table, TABLES, [MEM0])
+    return Mem0Source(found) if found.has("id", "vector", "payload") and not columns else VectorSource(found, columns)
 
 
 class VectorSource:
-    def __init__(self, url: str, table: str | None, columns: Mapping[str, str]) -> None:
-        if kind_of(url) != "postgres":
-            raise InvalidInput("Vector tables are read from Postgres: give a postgresql:// URL.")
-        self._table = SourceTable(url, table, TABLES)
+    has_users = False
+
+    def __init__(self, table: SourceTable, columns: Mapping[str, str]) -> None:
+        self._table = table
         self._columns = self._table.columns(_COLUMNS, columns, required=("id", "content", "embedding"))
         self.name = self._table.name
         self._collection = self._collection_name()
@@ -79,3 +95,36 @@ class VectorSource:
             if collection in (None, name):
                 more = dict(zip(others, rest, strict=True))
                 yield VectorRow(str(key), shown_id or str(key), name, text, vector, metadata, created_at, more)
+
+
+class Mem0Source(VectorSource):
+    """mem0 keeps a memory's text, user, times and metadata together in one JSON column."""
+
+    has_users = True
+    _NOT_METADATA = frozenset(("data", "hash", "text_lemmatized", "created_at", "expiration_date"))
+
+    def __init__(self, table: SourceTable) -> None:
+        super().__init__(table, {"content": "payload", "embedding": "vector"})
+
+    def rows(self, collection: str | None) -> Iterator[VectorRow]:
+        for row in super().rows(collection):
+            payload = json.loads(row.text or "{}")
+            payload = payload if isinstance(payload, dict) else {}
+            metadata = {name: value for name, value in payload.items() if name not in self._NOT_METADATA}
+            if metadata.get("updated_at") == payload.get("created_at"):
+                metadata.pop("updated_at", None)
+            last_day = _time(payload.get("expiration_date"))
+            yield row._replace(
+                text=payload.get("data"),
+                metadata=json.dumps(metadata),
+                created_at=_time(payload.get("created_at")),
+                expires_at=last_day and last_day + 24 * 3600,
+                user_id=payload.get("user_id"),
+            )
+
+
+def _time(text: object) -> float | None:
+    with contextlib.suppress(ValueError):
+        parsed = datetime.fromisoformat(str(text))
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    return None

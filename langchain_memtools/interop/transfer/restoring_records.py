@@ -40,9 +40,9 @@ def restore_view(target: Target, line: ViewLine) -> None:
     target.change(spaces.STORE, work)
 
 
-def restore_records(target: Target, lines: Sequence[RecordLine]) -> None:
+def restore_records(target: Target, lines: Sequence[RecordLine], name: str = "other records") -> None:
     """The lines are of one type and user. Of the records that the store has, only an older graph item is replaced."""
-    space, name = RECORD_SPACES[lines[0].type], "other records"
+    space = RECORD_SPACES[lines[0].type]
     if space == spaces.VIEW and not target.dry_run:
         # A result may quote a memory that the store has forgotten.
         lines = [line for line in lines if all_exist(target.runtime, line.body["sources"], time.time())]

@@ -1,10 +1,10 @@
-"""Copies the pgvector tables of n8n, the PGVector Store Tool, langchain-postgres and langchain-community."""
+"""Copies the pgvector tables of mem0, n8n, the PGVector Store Tool, langchain-postgres and langchain-community."""
 
 import itertools
 import json
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from langchain_memtools.checks import checked_text, from_key, key_of
 from langchain_memtools.conversations.writing import digest
 from langchain_memtools.errors import Conflict, InvalidInput
-from langchain_memtools.interop.tables.vector_source import VectorRow, VectorSource
+from langchain_memtools.interop.tables.vector_source import VectorRow, open_vectors
 from langchain_memtools.interop.transfer.owners import Owners
 from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
 from langchain_memtools.interop.transfer.target import FORGOTTEN_SINCE, Target
@@ -42,7 +42,7 @@ class _Entry(NamedTuple):
 def import_vectors(
     store: MemoryStore,
     url: str,
-    owners: Owners,
+    owners: Owners | None = None,
     *,
     table: str | None = None,
     source_collection: str | None = None,
@@ -58,26 +58,17 @@ def import_vectors(
 
     The source is only read. Rows keep their collection, unless `collection` names another. The store's model must be
     the one that made the vectors: `check_model` embeds one text to make sure. `reembed` embeds them all instead.
-    A memory that was changed or forgotten in the store stays so, unless `overwrite` is set.
+    A memory that was changed or forgotten in the store stays so, unless `overwrite` is set. mem0's memories keep
+    their users, so they need no `owners`.
     """
-    owners.check_covers_entries()
-    source = VectorSource(url, table, columns or {})
+    owners, source = owners or Owners(), open_vectors(url, table, columns or {})
+    if not source.has_users:
+        owners.check_covers_entries()
     total, rows = source.count(source_collection), source.rows(source_collection)
-    copier = _Copier(Target(store, dry_run), source.name, overwrite)
-    if not reembed:
-        copier.expect_vectors(check_model)
+    copier = Copier(Target(store, dry_run), source.name, overwrite, reembed, check_model)
     done = 0
     while batch := list(itertools.islice(rows, _BATCH)):
-        places: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
-        for row in batch:
-            where = f"Row {row.key}"
-            try:
-                user, into, entry = copier.read(row, where, owners, collection)
-                places[user, into].append(entry)
-            except InvalidInput as error:
-                copier.target.report.unreadable.append(Note(where, str(error)))
-        for (user, into), entries in places.items():
-            copier.copy(user, into, entries)
+        copier.copy_rows(batch, owners, collection)
         progress(done := done + len(batch), total)
     return copier.target.report
 
@@ -89,39 +80,52 @@ def _parsed(text: str, name: str) -> Any:
         raise InvalidInput(f"its {name} is not JSON") from None
 
 
-class _Copier:
-    def __init__(self, target: Target, table: str, overwrite: bool) -> None:
+class Copier:
+    def __init__(self, target: Target, table: str, overwrite: bool, reembed: bool, check_model: bool) -> None:
         self.target, self._runtime, self._table, self._overwrite = target, target.runtime, table, overwrite
-        self._reuse = self._unchecked = False
-        self._width: int | None = None
+        self.reembed, self._unchecked = reembed, check_model
         self._seen: set[tuple[str, str, str]] = set()
-
-    def expect_vectors(self, check_model: bool) -> None:
         recorded = recorded_in(self._runtime.settings())
-        if self._runtime.embedder.model_for(recorded) is None:
+        if not reembed and self._runtime.embedder.model_for(recorded) is None:
             raise InvalidInput(f"This store has no embedding model to search the table's vectors with. {_REMEDY}")
-        self._reuse, self._unchecked, self._width = True, check_model, recorded.dimensions if recorded else None
+        self._width = recorded.dimensions if recorded else None
 
-    def read(self, row: VectorRow, where: str, owners: Owners, collection: str | None) -> tuple[str, str, _Entry]:
+    def copy_rows(self, rows: Sequence[VectorRow], owners: Owners, collection: str | None) -> None:
+        """Rows that have expired are left out, as their own program no longer shows them."""
+        places: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
+        for row in rows:
+            where = f"Row {row.key}"
+            try:
+                if row.expires_at is None or row.expires_at > time.time():
+                    user, into, entry = self._read(row, where, owners, collection)
+                    places[user, into].append(entry)
+            except InvalidInput as error:
+                self.target.report.unreadable.append(Note(where, str(error)))
+        for (user, into), entries in places.items():
+            self._copy(user, into, entries)
+
+    def _read(self, row: VectorRow, where: str, owners: Owners, collection: str | None) -> tuple[str, str, _Entry]:
         text = checked_text(row.text, "its text")
         given = _parsed(row.metadata or "null", "metadata")
         extra = {name: _parsed(value, name) for name, value in row.other_columns.items() if value is not None}
         metadata = checked_metadata(checked_metadata({} if given is None else given) | extra)
-        user = owners.of_entry(metadata)
+        user = owners.of_entry(metadata, row.user_id)
         into, id = (
             key_of(collection or row.collection or DEFAULT_COLLECTION, "its collection"),
             key_of(row.id, "its id"),
         )
         item: dict[str, Any] = {"text": text, "id": row.id, "collection": from_key(into), "metadata": metadata}
         item |= {"created_at": row.created_at, "source": f"{self._table}#{digest(text, metadata)}"}
-        if self._reuse and row.vector is not None:
-            item["vector"] = self._vector(text, row.vector)
+        if row.expires_at is not None:
+            item["ttl"] = max(row.expires_at - time.time(), 1)
+        if not self.reembed and row.vector is not None:
+            item["vector"] = self.vector(row.embedded or text, row.vector)
         if (user, into, id) in self._seen:
             raise InvalidInput(f"an earlier row has the same id, {row.id!r}, in the collection {from_key(into)!r}")
         self._seen.add((user, into, id))
         return user, into, _Entry(where, id, item)
 
-    def _vector(self, text: str, stored: str) -> Any:
+    def vector(self, text: str, stored: str) -> Any:
         vector = as_matrix([_parsed(stored, "vector")], 1)[0]
         if self._unchecked and vector.any():
             self._check_model(text, vector)
@@ -144,7 +148,7 @@ class _Copier:
             )
         self._unchecked = False
 
-    def copy(self, user: str, collection: str, entries: list[_Entry]) -> None:
+    def _copy(self, user: str, collection: str, entries: list[_Entry]) -> None:
         report, records = self.target.report, self._runtime.records
         described = read_one(records, user, spaces.COLLECTION, spaces.ALL, collection)
         archived = described is not None and json.loads(described.body).get("archived")

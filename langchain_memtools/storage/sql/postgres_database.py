@@ -1,12 +1,13 @@
 """A pool of connections to Postgres."""
 
+import contextlib
 import functools
 import math
 import re
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import psycopg
@@ -125,16 +126,22 @@ class PostgresDatabase(Database):
             return DuplicateKey(message)
         return InvalidInput(message) if isinstance(error, psycopg.DataError) else Unavailable(message)
 
-    def run_slowly(self, statement: str, settings: Sequence[str] = ()) -> None:
-        """Runs one long statement on a connection of its own, with no time limit."""
+    @contextlib.contextmanager
+    def own_connection(self) -> Iterator[psycopg.Connection[Any]]:
+        """One from outside the pool, with no time limit."""
         try:
             with psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings) as connection:
-                direct = connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,)
-                for setting in settings if direct else ():
-                    connection.execute(f"SET {setting}")
-                connection.execute(statement)
+                yield connection
         except psycopg.Error as error:
             raise self._translate(error) from None
+
+    def run_slowly(self, statement: str, settings: Sequence[str] = ()) -> None:
+        """Runs one long statement."""
+        with self.own_connection() as connection:
+            direct = connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,)
+            for setting in settings if direct else ():
+                connection.execute(f"SET {setting}")
+            connection.execute(statement)
 
     def close(self) -> None:
         with self._lock:
