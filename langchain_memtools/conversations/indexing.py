@@ -8,7 +8,7 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_memtools.checks import from_key, to_json
-from langchain_memtools.conversations.codec import decode
+from langchain_memtools.conversations.codec import collection_in, decode
 from langchain_memtools.conversations.progress import Batch, next_batch, progress_in
 from langchain_memtools.conversations.stored import StoredConversation, picked, state_of
 from langchain_memtools.errors import Conflict, Unavailable
@@ -103,8 +103,10 @@ def _drafts(batch: Batch, row: MessageRow, message: BaseMessage) -> Iterator[_Dr
         text = _passage_text(message, whole, start, end)
         embedded = text[:EMBEDDED_CHARACTERS]
         said = (batch.state.epoch, row.seq, row.turn, row.at, speaker, role.value, traits_of(embedded))
-        entry = Entry(*said, start, end, len(spans), row.revised, fingerprint_of(text))
-        yield _Draft(entry_id(row.seq, part), to_json(entry), _terms_of(text), embedded)
+        entry = Entry(*said, start, end, len(spans), row.revised, fingerprint_of(text), collection_in(row.body) or "")
+        yield _Draft(
+            entry_id(row.seq, part), to_json(entry if entry.collection else entry[:-1]), _terms_of(text), embedded
+        )
 
 
 def _passage_text(message: BaseMessage, whole: str, start: int, end: int) -> str:
