@@ -33,6 +33,7 @@ REVIEWED = {
     "JobRequest": "kind key",
     "JobRow": "user kind key state",
     "MessageRow": "author body turn_id",
+    "Stretch": "state rows",
     "Overview": "session state details last_body",
     "Record": "space collection id body terms",
     "Revision": "state inserts updates summary jobs",

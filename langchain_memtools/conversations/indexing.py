@@ -1,66 +1,95 @@
-"""Keeps a search entry for each passage of a user's conversations. An entry holds a vector and hashes, no text."""
+"""Keeps a search entry for each passage of a user's conversations."""
 
 import json
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-
-from langchain_memtools.checks import from_key, to_json
-from langchain_memtools.conversations.codec import collection_in, decode
-from langchain_memtools.conversations.progress import Batch, next_batch, progress_in
-from langchain_memtools.conversations.stored import StoredConversation, picked, state_of
+from langchain_memtools.conversations.progress import Batch, next_batches, progress_in
+from langchain_memtools.conversations.search_entries import EntryDraft, draft_entries
+from langchain_memtools.conversations.stored import is_open
 from langchain_memtools.errors import Conflict, Unavailable
-from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search.cues import traits_of
 from langchain_memtools.search.embedder import Embedded, recorded_in
-from langchain_memtools.search.entry import Entry, Role, entry_id, fingerprint_of
-from langchain_memtools.search.passages import EMBEDDED_CHARACTERS, passages
-from langchain_memtools.search.terms import distinct_terms, terms
+from langchain_memtools.search.entry import Entry, entry_id
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import MessageRow, Record
+from langchain_memtools.storage.contract import Vector
 from langchain_memtools.storage.scope_keys import is_user
+from langchain_memtools.storage.settings import Values
 from langchain_memtools.storage.transaction import Transaction, read_head
 
 logger = logging.getLogger("langchain_memtools")
 
 _BATCH = 128
 _LOOKBACK = 32  # messages before a batch, in which to find the call that a result answers
-_INDEXED_CHARACTERS = 1_000_000
 _SECOND_TRY_CHARACTERS = 300
 _HARMLESS = "hello"  # if the model fails on this too, the fault is not in the texts
-_RECALL = "memtools_recall"  # False in the response_metadata of a result that is never recalled, as ours are not
 
 
-class _Draft(NamedTuple):
-    id: str
-    body: str
-    terms: bytes
-    embedded: str
+class _Drafted(NamedTuple):
+    user: str
+    batch: Batch  # its rows have no bodies, which may be large
+    drafts: list[EntryDraft]
 
 
 def index_session(runtime: Runtime, user: str, session: str) -> Steps[None]:
-    while True:
-        recorded = recorded_in(runtime.settings())
-        lookback = _LOOKBACK if runtime.options.unindexed_tools else 0
-        batch = next_batch(runtime, user, session, spaces.INDEX_JOB, _BATCH, lookback, recorded.tag if recorded else "")
-        if batch is None:
-            return
-        yield from _index(runtime, user, batch)
+    return index_sessions(runtime, [(user, session)])
 
 
-def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
-    drafts = [draft for row, message in _searchable(runtime, batch) for draft in _drafts(batch, row, message)]
-    texts = list(dict.fromkeys(draft.embedded for draft in drafts))
-    embedded = yield from _embed(runtime, texts)
+def index_sessions(runtime: Runtime, places: Sequence[tuple[str, str]]) -> Steps[None]:
+    """Indexes what is new in each (user, session). Short ones share a call to the model, and one user's a commit."""
+    while places:
+        settings, unfinished = runtime.settings(), []
+        recorded = recorded_in(settings)
+        group: list[_Drafted] = []
+        for one in _drafted(runtime, places, recorded.tag if recorded else ""):
+            group.append(one)
+            if sum(len(one.drafts) for one in group) >= _BATCH:
+                unfinished += yield from _index(runtime, settings, group)
+                group, settings = [], runtime.settings()
+        places = unfinished + (yield from _index(runtime, settings, group)) if group else unfinished
+
+
+def _drafted(runtime: Runtime, places: Sequence[tuple[str, str]], model: str) -> Iterator[_Drafted]:
+    lookback = _LOOKBACK if runtime.options.unindexed_tools else 0
+    for user, own in groupby(sorted(places), itemgetter(0)):
+        sessions = [session for _, session in own]
+        for batch in next_batches(runtime, user, sessions, spaces.INDEX_JOB, _BATCH, lookback, model):
+            drafts = draft_entries(runtime, batch)
+            yield _Drafted(user, batch._replace(earlier=[], rows=[row._replace(body="") for row in batch.rows]), drafts)
+
+
+def _index(runtime: Runtime, settings: Values, group: Sequence[_Drafted]) -> Steps[list[tuple[str, str]]]:
+    """Gives the conversations that have more to index."""
+    texts = list(dict.fromkeys(draft.embedded for one in group for draft in one.drafts))
+    embedded = yield from _embed(runtime, settings, texts)
     vectors = dict(zip(texts, embedded.vectors, strict=True))
-    batch = batch._replace(reached=batch.reached._replace(model=embedded.tag)) if not batch.seen else batch
+    unfinished = []
+    for user, listed in groupby(group, attrgetter("user")):
+        own = list(listed)
+        saved = runtime.transact(user, partial(_save, own, embedded, vectors))
+        for _, batch, _ in own:
+            is_last = batch.reached.through >= batch.state.last_seq
+            if not (is_last and batch.session in saved):
+                unfinished.append((user, batch.session))
+        _drop_if_changed(runtime, user, [one.batch for one in own])
+    return unfinished
 
-    def work(transaction: Transaction) -> None:
+
+def _save(
+    own: Sequence[_Drafted], embedded: Embedded, vectors: dict[str, Vector | None], transaction: Transaction
+) -> set[str]:
+    """Gives the conversations whose batch was saved, and not by another worker first."""
+    transaction.load(spaces.PROGRESS, spaces.INDEX_JOB, [one.batch.session for one in own])
+    saved = set()
+    for _, batch, drafts in own:
+        batch = batch if batch.seen else batch._replace(reached=batch.reached._replace(model=embedded.tag))
         if batch.advance(transaction):
+            saved.add(batch.session)
             embedded.stamp(transaction)
             if batch.seen and batch.seen.epoch != batch.state.epoch:
                 for entry in list(transaction.walk(spaces.MESSAGE, batch.session)):
@@ -68,87 +97,31 @@ def _index(runtime: Runtime, user: str, batch: Batch) -> Steps[None]:
             _delete_entries(transaction, batch.session, [row.seq for row in batch.rows], [one.id for one in drafts])
             for id, body, packed, text in drafts:
                 transaction.put(spaces.MESSAGE, batch.session, id, body, terms=packed, vector=vectors[text])
-
-    runtime.transact(user, work)
-    latest = state_of(runtime, user, batch.session)
-    if latest is None or (latest.epoch, latest.edits) != (batch.state.epoch, batch.state.edits):
-        drop_stale_entries(runtime, user, batch.session)
+    return saved
 
 
-def _searchable(runtime: Runtime, batch: Batch) -> Iterator[tuple[MessageRow, BaseMessage]]:
-    tools: dict[str | None, str] = {}  # by call id, for a result that does not name its tool
-    for place, row in enumerate([*batch.earlier, *batch.rows], -len(batch.earlier)):
-        message = decode(row.body)
-        if isinstance(message, AIMessage):
-            tools |= {call["id"]: call["name"] for call in message.tool_calls}
-        elif isinstance(message, ToolMessage) and not message.name:
-            message = message.model_copy(update={"name": tools.get(message.tool_call_id)})
-        if place >= 0 and row.visible and is_searchable(runtime, message):
-            yield row, message
+def _drop_if_changed(runtime: Runtime, user: str, batches: Sequence[Batch]) -> None:
+    """A conversation may have been edited or deleted while its entries were being made."""
+    states = runtime.sessions.all(user, [batch.session for batch in batches])
+    for batch in batches:
+        latest = states.get(batch.session)
+        if not (latest and is_open(latest) and (latest.epoch, latest.edits) == (batch.state.epoch, batch.state.edits)):
+            drop_stale_entries(runtime, user, batch.session)
 
 
-def is_searchable(runtime: Runtime, message: BaseMessage) -> bool:
-    if not isinstance(message, ToolMessage):
-        return message.type in ("human", "ai")
-    left_out = message.name in runtime.options.unindexed_tools or message.response_metadata.get(_RECALL) is False
-    return message.status != "error" and not left_out
-
-
-def _drafts(batch: Batch, row: MessageRow, message: BaseMessage) -> Iterator[_Draft]:
-    whole, role = str(message.text)[:_INDEXED_CHARACTERS], Role[message.type.upper()]
-    speaker = message.name or (from_key(row.author) if row.author and role is Role.HUMAN else None)
-    speaker = None if role is Role.TOOL else speaker
-    spans = passages(whole, message.type)
-    for part, (start, end) in enumerate(spans):
-        text = _passage_text(message, whole, start, end)
-        embedded = text[:EMBEDDED_CHARACTERS]
-        said = (batch.state.epoch, row.seq, row.turn, row.at, speaker, role.value, traits_of(embedded))
-        entry = Entry(*said, start, end, len(spans), row.revised, fingerprint_of(text), collection_in(row.body) or "")
-        yield _Draft(
-            entry_id(row.seq, part), to_json(entry if entry.collection else entry[:-1]), _terms_of(text), embedded
-        )
-
-
-def _passage_text(message: BaseMessage, whole: str, start: int, end: int) -> str:
-    # A bare result often says nothing of what it is.
-    label = f"{message.name}: " if isinstance(message, ToolMessage) and message.name else ""
-    return label + masked(whole, start, end)
-
-
-def _terms_of(text: str) -> bytes:
-    return terms(text) if len(text) <= EMBEDDED_CHARACTERS else distinct_terms(text)
-
-
-def terms_of_entries(runtime: Runtime, user: str, records: Sequence[Record]) -> list[bytes]:
-    """The terms that stored entries would get today. One whose message has gone or changed keeps what it has."""
-    entries = [Entry.parse(record.body) for record in records]
-    places = [(record.collection, entry.epoch, entry.seq) for record, entry in zip(records, entries, strict=True)]
-    distinct = list(dict.fromkeys(places))
-    rows = zip(distinct, picked(runtime, user, distinct), strict=True)
-    messages = {(*place, row.revised): decode(row.body) for place, row in rows if row}
-    made = []
-    for record, entry, place in zip(records, entries, places, strict=True):
-        if message := messages.get((*place, entry.revised)):
-            whole = str(message.text)[:_INDEXED_CHARACTERS]
-            made.append(_terms_of(_passage_text(message, whole, entry.start, entry.end or len(whole))))
-        else:
-            made.append(record.terms)
-    return made
-
-
-def _embed(runtime: Runtime, texts: Sequence[str]) -> Steps[Embedded]:
+def _embed(runtime: Runtime, settings: Values, texts: Sequence[str]) -> Steps[Embedded]:
     """A text that the model refuses gets no vector, and is still found by its words. An outage raises."""
 
     def documents(texts: Sequence[str]) -> Steps[Embedded]:
-        return runtime.embedder.documents(runtime.settings(), texts, lasting=False)
+        return runtime.embedder.documents(settings, texts, lasting=False)
 
     try:
         return (yield from documents(texts))
     except Unavailable:
         working = yield from documents([_HARMLESS])
     if len(texts) > 1:
-        first = yield from _embed(runtime, texts[: len(texts) // 2])
-        second = yield from _embed(runtime, texts[len(texts) // 2 :])
+        first = yield from _embed(runtime, settings, texts[: len(texts) // 2])
+        second = yield from _embed(runtime, settings, texts[len(texts) // 2 :])
         if first.tag != second.tag:
             raise Conflict("The store's embedding model changed while messages were being indexed.")
         return Embedded(first.tag, [*first.vectors, *second.vectors])
@@ -180,9 +153,8 @@ def drop_stale_entries(runtime: Runtime, user: str, session: str) -> None:
     head = read_head(runtime.records, user) if is_user(user) else None
     if head is None:
         return
-    conversation = StoredConversation(runtime, user, session)
-    seqs = {row.seq for row in conversation.rows()}
-    epoch = conversation.state.epoch if conversation.state else None
+    state, current = runtime.sessions.current_seqs(user, session)
+    epoch, seqs = state.epoch if state and is_open(state) else None, set(current)
 
     def work(transaction: Transaction) -> None:
         # What was written after the head was read may be of messages newer than `seqs`, and is left alone.
@@ -204,12 +176,14 @@ def tidy_session(runtime: Runtime, user: str, session: str) -> Steps[None]:
 
 
 def reindex_all(runtime: Runtime, user: str, key: str) -> Steps[None]:
-    """After the store gains or changes its model, queues each conversation that has been indexed before."""
+    """After the store gains or changes its model, queues each conversation that was indexed without it."""
+    recorded = recorded_in(runtime.settings())
     for owner in runtime.records.users():
 
         def work(transaction: Transaction) -> None:
-            for progress in transaction.walk(spaces.PROGRESS, spaces.INDEX_JOB):
-                transaction.enqueue(spaces.INDEX_JOB, progress.id, transaction.now)
+            for record in transaction.walk(spaces.PROGRESS, spaces.INDEX_JOB):
+                if not (recorded and (progress := progress_in(record)) and progress.model == recorded.tag):
+                    transaction.enqueue(spaces.INDEX_JOB, record.id, transaction.now)
 
         runtime.transact(owner, work)
     return done(None)

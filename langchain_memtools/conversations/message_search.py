@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.gist import Gist, gist_of
-from langchain_memtools.conversations.indexing import is_searchable
+from langchain_memtools.conversations.search_entries import is_searchable
 from langchain_memtools.conversations.stored import picked
 from langchain_memtools.redaction import Span
 from langchain_memtools.runtime import Runtime

@@ -1,15 +1,17 @@
 """Lets a job read each message of a conversation once, whatever is deleted or erased while it works."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from langchain_memtools.checks import to_json
 from langchain_memtools.conversations.stored import is_open, state_of
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.contract import MessageRow, Record, SessionRow
-from langchain_memtools.storage.transaction import Head, Transaction, read_head, read_one
+from langchain_memtools.storage.contract import MessageRow, Record, SessionRow, Stretch
+from langchain_memtools.storage.transaction import Head, Transaction, read_head
+
+BATCH_BYTES = 16_000_000  # a batch ends with the message that brings it to this size, as photos soon do
 
 
 class Progress(NamedTuple):
@@ -60,34 +62,47 @@ def _keep_head(keep: bool) -> Callable[[Transaction], None]:
 def next_batch(
     runtime: Runtime, user: str, session: str, job: str, size: int, lookback: int = 0, model: str = ""
 ) -> Batch | None:
-    """Starts again from the first message if the conversation was begun anew, or the `model` differs."""
+    return next(next_batches(runtime, user, [session], job, size, lookback, model), None)
+
+
+def next_batches(
+    runtime: Runtime, user: str, sessions: Sequence[str], job: str, size: int, lookback: int = 0, model: str = ""
+) -> Iterator[Batch]:
+    """One for each conversation that has something new, read as it is asked for.
+
+    It starts again from the first message if the conversation was begun anew, or the `model` differs.
+    """
     # `erase` deletes conversations first and the head last. So with the head read before the messages, either
     # they are gone already, or `advance` finds that the head is.
     made_head = False
     while (head := read_head(runtime.records, user)) is None:
-        if state_of(runtime, user, session) is None:
-            return None
+        if not any(state_of(runtime, user, session) for session in sessions):
+            return
         runtime.transact(user, _keep_head(True))
         made_head = True
-    seen = progress_in(read_one(runtime.records, user, spaces.PROGRESS, job, session))
-    state = state_of(runtime, user, session)
-    if state is None:
-        if made_head:
-            runtime.transact(user, _keep_head(False))
-        return None
-    start = (
-        seen
-        if seen and (seen.epoch, seen.model) == (state.epoch, model)
-        else Progress(state.epoch, 0, state.edits, model)
-    )
-    last = min(start.through + size, state.last_seq)
-    if last <= start.through:
-        return None
-    latest, rows = runtime.sessions.read(user, session, last, last - start.through + lookback, every_branch=True)
-    if latest is None or not is_open(latest) or latest.epoch != state.epoch:
-        return None
-    revised = runtime.sessions.find(user, session, "revised", start.through + 1, last) if start.through else []
-    changed = {row.seq: row for row in (*revised, *rows) if start.through < row.clock <= last}
-    earlier = [row for row in rows if row.clock <= start.through and row.visible]
-    in_order = sorted(changed.values(), key=lambda row: (row.clock, row.seq))
-    return Batch(job, session, head, state, seen, start._replace(through=last), earlier, in_order)
+    stored = {record.id: record for record in runtime.records.get(user, spaces.PROGRESS, job, sessions)}
+    for session in sessions:
+        seen = progress_in(stored.get(session))
+        start = seen if seen and seen.model == model else None
+        found = runtime.sessions.read_on(user, session, start.through if start else 0, size, BATCH_BYTES)
+        if found and start and found.state.epoch != start.epoch:
+            start, found = None, runtime.sessions.read_on(user, session, 0, size, BATCH_BYTES)
+        if found is None or not is_open(found.state):
+            if made_head:
+                runtime.transact(user, _keep_head(False))
+            continue
+        start = start or Progress(found.state.epoch, 0, found.state.edits, model)
+        if found.through > start.through:
+            earlier, rows = _rows(runtime, user, session, start.through, found, lookback)
+            yield Batch(job, session, head, found.state, seen, start._replace(through=found.through), earlier, rows)
+
+
+def _rows(
+    runtime: Runtime, user: str, session: str, after: int, found: Stretch, lookback: int
+) -> tuple[list[MessageRow], list[MessageRow]]:
+    """The visible messages just before `after`, and all that have changed since."""
+    revised = runtime.sessions.find(user, session, "revised", after + 1, found.through) if after else []
+    before = runtime.sessions.read(user, session, after, lookback)[1] if after and lookback else []
+    changed = {row.seq: row for row in (*revised, *found.rows) if after < row.clock <= found.through}
+    earlier = [row for row in before if row.clock <= after and row.visible]
+    return earlier, sorted(changed.values(), key=lambda row: (row.clock, row.seq))

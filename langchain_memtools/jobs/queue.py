@@ -34,11 +34,6 @@ def change(queue: Queue, job: JobRow, due_at: float, state: JobState) -> JobRow 
     return changed if queue.swap(job, changed) else None
 
 
-def discard(queue: Queue, job: JobRow | None) -> None:
-    while job and not queue.swap(job, None):
-        job = queue.get(job.user, job.kind, job.key)
-
-
 class Claim:
     """One worker's hold on a job. A request that arrives meanwhile raises the job's version, so it runs again."""
 

@@ -9,20 +9,23 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from langchain_memtools.errors import MemtoolsError, Unavailable
 from langchain_memtools.jobs.options import JobOptions
 from langchain_memtools.jobs.pacing import Pacer, Retries
-from langchain_memtools.jobs.queue import NEVER, Claim
+from langchain_memtools.jobs.queue import NEVER, Claim, state_of
 from langchain_memtools.steps import Steps, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import JobRow, Queue
 from langchain_memtools.storage.handle import Storage
 
 logger = logging.getLogger("langchain_memtools")
+
+T = TypeVar("T")
+Queued = tuple[Queue, JobRow]
 
 _BATCH = 64
 _STOP_SECONDS = 5.0
@@ -36,6 +39,15 @@ class Handler(NamedTuple):
     run: Callable[[str, str], Steps[float | None]]
     possible: Callable[[], bool] = lambda: True  # False leaves the job to a better equipped process
     timer: bool = False  # its time is a deadline, which `flush` does not bring forward
+    run_many: Callable[[Sequence[tuple[str, str]]], Steps[None]] | None = None  # does several jobs for less
+
+
+def _run_as_job(steps: Steps[T]) -> T:
+    token = _in_job.set(True)
+    try:
+        return run(steps)
+    finally:
+        _in_job.reset(token)
 
 
 class Worker:
@@ -56,36 +68,58 @@ class Worker:
     def _kinds(self) -> list[str]:
         return [kind for kind, handler in self._handlers.items() if handler.possible()]
 
-    def _queued(self, kinds: list[str], by: float, limit: int, user: str | None = None) -> list[tuple[Queue, JobRow]]:
+    def _queued(self, kinds: list[str], by: float, limit: int, user: str | None = None) -> list[Queued]:
         return [(queue, job) for queue in self._storage.queues if kinds for job in queue.due(kinds, by, limit, user)]
 
-    def _attempt(self, queue: Queue, job: JobRow) -> bool | None:
-        """Whether the job succeeded; None if another worker has it."""
-        claim = Claim.take(queue, job, self._options)
-        if claim is None:
-            return None
-        token = _in_job.set(True)
+    def _attempts(self, jobs: Sequence[Queued], stop: threading.Event) -> Iterator[tuple[JobRow, bool]]:
+        """Whether each job succeeded. One that another worker has is left out."""
+        groups: dict[object, list[Queued]] = {}
+        for queue, job in jobs:
+            # A job that has been tried before runs alone, as it may be the one that spoilt a group.
+            shares = self._handlers[job.kind].run_many and not state_of(job).attempts
+            groups.setdefault(job.kind if shares else len(groups), []).append((queue, job))
+        for group in groups.values():
+            if stop.is_set():
+                return
+            claims = [claim for queue, job in group if (claim := Claim.take(queue, job, self._options))]
+            with self._renewing(claims):
+                together = len(claims) > 1 and self._run_together([claim.job for claim in claims])
+                for claim in claims:
+                    if together:
+                        claim.finish(None)
+                    yield claim.job, together or self._run_alone(claim)
+
+    def _run_together(self, jobs: list[JobRow]) -> bool:
+        run_many = self._handlers[jobs[0].kind].run_many
+        assert run_many
         try:
-            with self._renewing(claim):
-                again_at = run(self._handlers[job.kind].run(job.user, job.key))
+            _run_as_job(run_many([(job.user, job.key) for job in jobs]))
+        except Exception as error:
+            logger.debug("%d %s jobs failed together, and will now run apart: %s", len(jobs), jobs[0].kind, error)
+            return False
+        return True
+
+    def _run_alone(self, claim: Claim) -> bool:
+        job = claim.job
+        try:
+            again_at = _run_as_job(self._handlers[job.kind].run(job.user, job.key))
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"[:1000]
             logger.warning("A background %s job failed (attempt %d): %s", job.kind, claim.state.attempts, reason)
             claim.fail(reason)
             return False
-        finally:
-            _in_job.reset(token)
         claim.finish(again_at)
         return True
 
     @contextlib.contextmanager
-    def _renewing(self, claim: Claim) -> Iterator[None]:
+    def _renewing(self, claims: Sequence[Claim]) -> Iterator[None]:
         finished = threading.Event()
 
         def renew() -> None:
             while not finished.wait(self._options.lease / 3):
-                with contextlib.suppress(MemtoolsError):  # the next beat tries again
-                    claim.renew()
+                for claim in claims:
+                    with contextlib.suppress(MemtoolsError):  # the next beat tries again
+                        claim.renew()
 
         heartbeat = threading.Thread(target=renew, name="memtools-lease", daemon=True)
         heartbeat.start()
@@ -101,7 +135,7 @@ class Worker:
             now = time.time()
             queued = self._queued(self._kinds(), now + ahead, _BATCH)
             due = [(queue, job) for queue, job in queued if job.due_at <= now]
-            ran = sum(not stop.is_set() and self._attempt(*job) is not None for job in due)
+            ran = sum(1 for _ in self._attempts(due, stop))
             total += ran
             if not ran or stop.is_set():
                 return total, min((job.due_at - now for _, job in queued), default=math.inf)
@@ -149,7 +183,7 @@ class Worker:
             if not self._try_each(jobs, retries, stop):
                 stop.wait(0.05)
 
-    def _hurried(self, retries: Retries, user: str | None = None) -> list[tuple[Queue, JobRow]]:
+    def _hurried(self, retries: Retries, user: str | None = None) -> list[Queued]:
         """The jobs for `flush`, due or not. An index build can take minutes, so it comes last."""
         kinds, limit = self._kinds(), _BATCH + len(retries)
         timers = [kind for kind in kinds if self._handlers[kind].timer]
@@ -158,13 +192,12 @@ class Worker:
         jobs = [(queue, job) for queue, job in jobs if not retries.is_given_up(job)]
         return sorted(jobs, key=lambda pair: pair[1].kind == spaces.VECTOR_INDEX_JOB)
 
-    def _try_each(self, jobs: list[tuple[Queue, JobRow]], retries: Retries, stop: threading.Event) -> bool:
+    def _try_each(self, jobs: list[Queued], retries: Retries, stop: threading.Event) -> bool:
         """Whether any could be tried."""
         tried = False
-        for queue, job in jobs:
-            if not stop.is_set() and retries.is_ready(job) and (succeeded := self._attempt(queue, job)) is not None:
-                retries.note(job, succeeded)
-                tried = True
+        for job, succeeded in self._attempts([one for one in jobs if retries.is_ready(one[1])], stop):
+            retries.note(job, succeeded)
+            tried = True
         return tried
 
     def start(self) -> None:

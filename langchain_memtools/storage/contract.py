@@ -49,6 +49,9 @@ class Queue(Protocol):
 
     def get(self, user: str, kind: str, key: str) -> JobRow | None: ...
 
+    def clear(self, user: str, kinds: Sequence[str]) -> int:
+        """Deletes a user's jobs of those kinds, running or not, and counts them."""
+
 
 class Record(NamedTuple):
     """One stored thing of a user. `rev` is unique for the user and rises with each write."""
@@ -237,6 +240,12 @@ class Overview(NamedTuple):
     last_body: str | None
 
 
+class Stretch(NamedTuple):
+    state: SessionRow
+    rows: list[MessageRow]
+    through: int  # every message up to this seq is there
+
+
 class Sessions(Protocol):
     """Reads return expired conversations too; an append to one starts it afresh."""
 
@@ -251,6 +260,12 @@ class Sessions(Protocol):
     ) -> tuple[SessionRow | None, list[MessageRow]]:
         """The messages with `last - span < seq <= last`, in order. `last` defaults to the newest; seqs have gaps."""
 
+    def read_on(self, user: str, session: str, after: int, span: int, most_bytes: int) -> Stretch | None:
+        """The messages, on any branch, with `after < seq <= after + span`, up to the one that reaches `most_bytes`."""
+
+    def current_seqs(self, user: str, session: str) -> tuple[SessionRow | None, list[int]]:
+        """Of the messages that are not set aside, in any order."""
+
     def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
         """The messages, on any branch, whose field is in that range, in order."""
 
@@ -262,13 +277,20 @@ class Sessions(Protocol):
 
     def note(self, user: str, session: str, name: Note) -> str | None: ...
 
+    def notes(self, user: str, sessions: Sequence[str], name: Note) -> dict[str, str]:
+        """Of those conversations that have one."""
+
     def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
         """Stores a note, unless the old one, the epoch or the count of edits has changed."""
 
     def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
         """Deletes a conversation; with `expired_by`, only if it has expired by then."""
 
-    def all(self, user: str) -> dict[str, SessionRow]: ...
+    def erase(self, user: str, sessions: Sequence[str]) -> dict[str, int]:
+        """Deletes conversations without reading them or queuing a job, and counts the messages of each that had any."""
+
+    def all(self, user: str, among: Sequence[str] | None = None) -> dict[str, SessionRow]:
+        """The user's conversations, or those of them that are named."""
 
     def recent(self, user: str, before: tuple[float, str], limit: int, now: float) -> list[Overview]:
         """Unexpired conversations in falling order of (updated_at, session), from just below `before`."""

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Literal, get_args
 
 from langchain_memtools.checks import Id, from_key, to_datetime
-from langchain_memtools.conversations.indexing import index_session, reindex_all, tidy_session
+from langchain_memtools.conversations.indexing import index_session, index_sessions, reindex_all, tidy_session
 from langchain_memtools.conversations.writing import expire_session
 from langchain_memtools.errors import InvalidInput
-from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, discard, state_of
+from langchain_memtools.jobs.queue import EVERY_JOB, NEVER, JobState, change, state_of
 from langchain_memtools.jobs.worker import Handler, Worker
 from langchain_memtools.memories.branches import follow_branch
 from langchain_memtools.memories.extraction.job import extract
@@ -55,7 +55,9 @@ def _handlers(runtime: Runtime) -> dict[str, Handler]:
     return {
         spaces.UPGRADE_JOB: Handler(partial(upgrade, runtime)),
         spaces.ENCRYPT_JOB: Handler(partial(_encrypt, runtime)),
-        spaces.INDEX_JOB: Handler(partial(index_session, runtime), can_embed),
+        spaces.INDEX_JOB: Handler(
+            partial(index_session, runtime), can_embed, run_many=partial(index_sessions, runtime)
+        ),
         spaces.REINDEX_JOB: Handler(partial(reindex_all, runtime)),
         spaces.TERMS_JOB: Handler(partial(refresh_terms, runtime), partial(adopt_our_terms, runtime)),
         spaces.TIDY_JOB: Handler(partial(_tidy, runtime)),
@@ -120,10 +122,8 @@ class Jobs(JobsTwins):
         return [(queue, row) for queue, row in rows if tenant_id is None or shared_key(row.user) == shared_key(key)]
 
     def _discard_all(self, user: str, spared: Container[str] = ()) -> int:
-        rows = [(queue, row) for queue, row in self._rows(user) if row.kind not in spared]
-        for queue, row in rows:
-            discard(queue, row)
-        return len(rows)
+        kinds = [kind for kind in self._handlers if kind not in spared]
+        return sum(queue.clear(user, kinds) for queue in self._runtime.queues)
 
     @twinned
     def retry(self, user_id: Id | None = None, *, tenant_id: Id | None = None) -> int:

@@ -6,12 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.conversations.details import details_in
-from langchain_memtools.conversations.stored import StoredConversation, is_open
-from langchain_memtools.conversations.summaries import SummarySlot
+from langchain_memtools.conversations.stored import LARGEST_PAGE, StoredConversation, is_open, position
+from langchain_memtools.conversations.summaries import StoredSummary
 from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import GUESTS, ITEMS, NOBODY, THREADS, Writer, joined_by
 from langchain_memtools.memories import reading
@@ -38,6 +38,10 @@ from langchain_memtools.turns.identity import TURN_KEY
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
+
+T = TypeVar("T")
+_SESSIONS_AT_ONCE = 250
+_SHORT = 200  # messages
 
 
 def _spoken_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, str, list[MessageRow]]]:
@@ -70,26 +74,39 @@ def _exported(row: MessageRow) -> dict[str, Any]:
     return {"id": event.id, "at": event.at.isoformat(), "author": event.author, "message": fields} | marks
 
 
+def _in_groups(items: list[T], size: int) -> Iterator[list[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _exported_sessions(runtime: Runtime, user: str) -> Iterator[dict[str, Any]]:
+    states = {session: state for session, state in runtime.sessions.all(user).items() if is_open(state)}
+    for some in _in_groups(sorted(states), _SESSIONS_AT_ONCE):
+        summaries, details = (runtime.sessions.notes(user, some, name) for name in ("summary", "details"))
+        # Short conversations are read together, and a long one page by page.
+        short = {session: list[MessageRow]() for session in some if states[session].last_seq <= _SHORT}
+        wanted = [(session, seq + 1) for session in short for seq in range(states[session].last_seq)]
+        for page in _in_groups(wanted, LARGEST_PAGE):
+            for session, state, row in runtime.sessions.pick(user, page):
+                if state.epoch == states[session].epoch:
+                    short[session].append(row)
+        for session in some:
+            rows = short.get(session) or StoredConversation(runtime, user, session).rows(every_branch=True)
+            yield {
+                "id": from_key(session),
+                "created_at": to_datetime(states[session].created_at).isoformat(),
+                **details_in(details.get(session)),
+                "summary": StoredSummary.parse(summaries[session]).text if session in summaries else None,
+                "messages": [_exported(row) for row in sorted(rows, key=position)],
+            }
+
+
 def export(runtime: Runtime, user: str) -> dict[str, Any]:
     memories = [
         reading.presented(runtime, user, record, include_sources=True).to_dict()
         | {"versions": [memory_of(version).to_dict() for version in reading.earlier_versions(runtime, user, record)]}
         for record in reading.selected(runtime, user, Selection())
     ]
-    sessions: list[dict[str, Any]] = []
-    for session, state in sorted(runtime.sessions.all(user).items()):
-        if is_open(state):
-            conversation = StoredConversation(runtime, user, session)
-            summary = SummarySlot(runtime, user, session).read()
-            sessions.append(
-                {
-                    "id": from_key(session),
-                    "created_at": to_datetime(state.created_at).isoformat(),
-                    **details_in(runtime.sessions.note(user, session, "details")),
-                    "summary": summary.text if summary else None,
-                    "messages": [_exported(row) for row in conversation.rows(every_branch=True)][::-1],
-                }
-            )
+    sessions = list(_exported_sessions(runtime, user))
     parts: dict[str, list[dict[str, Any]]] = {
         "memories": memories,
         "memories_set_aside": [
@@ -179,9 +196,9 @@ def erase(
     for owner, item in items_elsewhere(runtime, user):
         runtime.transact(owner, partial(_delete_item, item))
         counts["graph_items"] += 1
-    for session in sessions:
-        counts["messages"] += sum(1 for _ in StoredConversation(runtime, user, session).rows(every_branch=True))
-        runtime.sessions.delete(user, session, ())
+    for some in _in_groups(list(sessions), _SESSIONS_AT_ONCE):
+        deleted = runtime.sessions.erase(user, some)
+        counts["messages"] += sum(count for session, count in deleted.items() if is_open(sessions[session]))
     _unlink(runtime, user)
     spared = () if conversations else (spaces.EXPIRE_SESSION_JOB,)
     counts["jobs"] = jobs._discard_all(user, spared)

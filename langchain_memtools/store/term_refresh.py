@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from langchain_memtools.checks import to_json
-from langchain_memtools.conversations.indexing import terms_of_entries
+from langchain_memtools.conversations.search_entries import terms_of_entries
 from langchain_memtools.memories.model import body_of
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import check_settled

@@ -32,6 +32,7 @@ from langchain_memtools.storage.contract import (
     Scanned,
     SessionRow,
     Sessions,
+    Stretch,
     Survey,
     Vector,
     VectorEngine,
@@ -212,6 +213,13 @@ class EncryptedSessions:
         state, rows = self._sessions.read(user, session, last, span, every_branch)
         return state, [self._decrypted(user, session, row) for row in rows]
 
+    def read_on(self, user: str, session: str, after: int, span: int, most_bytes: int) -> Stretch | None:
+        found = self._sessions.read_on(user, session, after, span, most_bytes)
+        return found and found._replace(rows=[self._decrypted(user, session, row) for row in found.rows])
+
+    def current_seqs(self, user: str, session: str) -> tuple[SessionRow | None, list[int]]:
+        return self._sessions.current_seqs(user, session)
+
     def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
         rows = self._sessions.find(user, session, field, lowest, highest)
         return [self._decrypted(user, session, row) for row in rows]
@@ -227,6 +235,10 @@ class EncryptedSessions:
         stored = self._sessions.note(user, session, name)
         return stored and self._keys.decrypt(stored, note_context(user, session, name))
 
+    def notes(self, user: str, sessions: Sequence[str], name: Note) -> dict[str, str]:
+        stored = self._sessions.notes(user, sessions, name)
+        return {one: self._keys.decrypt(note, note_context(user, one, name)) for one, note in stored.items()}
+
     def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
         old, new = self._as_stored(user, session, name, old), self._keys.encrypt(new, note_context(user, session, name))
         return self._sessions.swap_note(user, session, name, seen, old, new)
@@ -234,8 +246,11 @@ class EncryptedSessions:
     def delete(self, user: str, session: str, jobs: Sequence[JobRequest], expired_by: float | None = None) -> None:
         self._sessions.delete(user, session, jobs, expired_by)
 
-    def all(self, user: str) -> dict[str, SessionRow]:
-        return self._sessions.all(user)
+    def erase(self, user: str, sessions: Sequence[str]) -> dict[str, int]:
+        return self._sessions.erase(user, sessions)
+
+    def all(self, user: str, among: Sequence[str] | None = None) -> dict[str, SessionRow]:
+        return self._sessions.all(user, among)
 
     def recent(self, user: str, before: tuple[float, str], limit: int, now: float) -> list[Overview]:
         decrypt = self._keys.decrypt
@@ -279,6 +294,9 @@ class EncryptedQueue:
     def get(self, user: str, kind: str, key: str) -> JobRow | None:
         job = self._queue.get(user, kind, key)
         return job and self._decrypted(job)
+
+    def clear(self, user: str, kinds: Sequence[str]) -> int:
+        return self._queue.clear(user, kinds)
 
 
 def encrypting(backend: Backend, keys: Keyring) -> Backend:

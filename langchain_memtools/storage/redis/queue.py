@@ -1,6 +1,7 @@
 """The job queues. Each shard has a hash of versions, a hash of states, and a sorted set of due times for each kind."""
 
 import json
+import sys
 from collections.abc import Sequence
 
 from langchain_memtools.storage.contract import JobRequest, JobRow
@@ -61,6 +62,14 @@ end
 return 1
 """
 )
+_CLEAR = Script("""
+for _, name in ipairs(ARGV) do
+  for k = 2, #KEYS do redis.call('ZREM', KEYS[k], name) end
+  redis.call('HDEL', KEYS[1], name)
+  redis.call('HDEL', KEYS[1] .. ':states', name)
+end
+""")
+_CLEARED_AT_ONCE = 1000
 
 
 def _name(user: str, kind: str, key: str) -> str:
@@ -97,6 +106,12 @@ class RedisQueue:
     def get(self, user: str, kind: str, key: str) -> JobRow | None:
         row = self._client.script(_GET, _keys(shard_of(user), [kind]), [_name(user, kind, key)])
         return _job(row) if row else None
+
+    def clear(self, user: str, kinds: Sequence[str]) -> int:
+        names = [_name(*job[:3]) for job in self.due(kinds, sys.float_info.max, sys.maxsize, user)]
+        for start in range(0, len(names), _CLEARED_AT_ONCE):
+            self._client.script(_CLEAR, _keys(shard_of(user), kinds), names[start : start + _CLEARED_AT_ONCE])
+        return len(names)
 
     def swap(self, old: JobRow, new: JobRow | None) -> bool:
         args = (_name(*old[:3]), old.version, old.state, *(new[3:] if new else ()))

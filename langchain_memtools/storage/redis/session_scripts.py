@@ -231,6 +231,59 @@ return found
 """
 )
 
+READ_ON = Script(
+    _PRELUDE
+    + """
+local found, through, room = {}, ARGV[2] + ARGV[3], tonumber(ARGV[4])
+for seq = ARGV[2] + 1, math.min(through, tonumber(redis.call('HGET', state, 'last_seq')) or 0) do
+  local message = at(seq)
+  if message then
+    found[#found + 1], room = message, room - #message
+    if room <= 0 then through = seq break end
+  end
+end
+return {describe(), through, found}
+"""
+)
+
+CURRENT_SEQS = Script(
+    _PRELUDE
+    + """
+local seqs = {}
+for seq = 1, tonumber(redis.call('HGET', state, 'last_seq')) or 0 do
+  if redis.call('ZCOUNT', messages, seq, seq) == 1 then seqs[#seqs + 1] = seq end
+end
+return {describe(), seqs, redis.call('ZRANGE', state .. ':aside', 0, -1)}
+"""
+)
+
+NOTES = Script(
+    _PRELUDE
+    + """
+local found = {}
+for i = 2, #ARGV do
+  open(ARGV[i])
+  found[i - 1] = redis.call('HGET', state, ARGV[1]) or ''
+end
+return found
+"""
+)
+
+ERASE = Script(
+    _PRELUDE
+    + """
+local counts = {}
+for i, name in ipairs(ARGV) do
+  open(name)
+  counts[i] = redis.call('ZCARD', messages)
+  redis.call('UNLINK', unpack(all_keys()))
+  redis.call('ZREM', recent, name)
+  redis.call('SREM', KEYS[1], name)
+end
+return counts
+"""
+)
+
 FIND = Script(
     _PRELUDE
     + """

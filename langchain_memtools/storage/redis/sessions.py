@@ -18,6 +18,7 @@ from langchain_memtools.storage.contract import (
     Overview,
     Revision,
     SessionRow,
+    Stretch,
 )
 from langchain_memtools.storage.redis import session_scripts as scripts
 from langchain_memtools.storage.redis.client import RedisClient, Script
@@ -103,6 +104,17 @@ class RedisSessions:
         *messages, state = self.script(scripts.READ, user, session, _text(last), span, int(every_branch))
         return (_session(state), [_message(message) for message in messages]) if state else (None, [])
 
+    def read_on(self, user: str, session: str, after: int, span: int, most_bytes: int) -> Stretch | None:
+        stored, through, messages = self.script(scripts.READ_ON, user, session, after, span, most_bytes)
+        if not stored:
+            return None
+        state = _session(stored)
+        return Stretch(state, [*map(_message, messages)], min(through, state.last_seq))
+
+    def current_seqs(self, user: str, session: str) -> tuple[SessionRow | None, list[int]]:
+        state, seqs, aside = self.script(scripts.CURRENT_SEQS, user, session)
+        return _session(state) if state else None, [*{*seqs} - {*map(int, aside)}]
+
     def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
         return sorted(map(_message, self.script(scripts.FIND, user, session, field, lowest, highest)))
 
@@ -128,6 +140,10 @@ class RedisSessions:
     def note(self, user: str, session: str, name: Note) -> str | None:
         return self._field(user, session, "", name)
 
+    def notes(self, user: str, sessions: Sequence[str], name: Note) -> dict[str, str]:
+        found = self._client.script(scripts.NOTES, [_set_of(user)], [name, *map(_name, sessions)])
+        return {session: note.decode() for session, note in zip(sessions, found, strict=True) if note}
+
     def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
         return bool(self.script(scripts.SWAP_NOTE, user, session, name, seen.epoch, seen.edits, old or "", new))
 
@@ -135,7 +151,13 @@ class RedisSessions:
         only_if_expired = () if expired_by is None else (expired_by,)
         self.script(scripts.DELETE, user, session, packed_jobs(user, jobs), *only_if_expired)
 
-    def all(self, user: str) -> dict[str, SessionRow]:
+    def erase(self, user: str, sessions: Sequence[str]) -> dict[str, int]:
+        counts = self._client.script(scripts.ERASE, [_set_of(user)], [*map(_name, sessions)]) if sessions else []
+        return {session: count for session, count in zip(sessions, counts, strict=True) if count}
+
+    def all(self, user: str, among: Sequence[str] | None = None) -> dict[str, SessionRow]:
+        if among is not None:
+            return {name: _session(state) for name, state, _ in self._pick(user, [(one, 0) for one in among]) if state}
         names = self._client.run(lambda redis: redis.smembers(_set_of(user)))
         found = self._pick(user, [(unquote(name.decode()), 0) for name in names])
         return {session: _session(state) if state else _GONE for session, state, _ in found}

@@ -47,6 +47,11 @@ class SqlQueue:
         rows = self._db.rows(f"{self._select} WHERE user_id = $1 AND kind = $2 AND key = $3", (user, kind, key))
         return JobRow(*rows[0]) if rows else None
 
+    def clear(self, user: str, kinds: Sequence[str]) -> int:
+        of_kinds = self._dialect.one_of_text.format("$2")
+        sql = f"DELETE FROM {self._jobs} WHERE user_id = $1 AND kind {of_kinds} RETURNING 1"
+        return len(self._db.rows(sql, (user, json.dumps(kinds))))
+
     def swap(self, old: JobRow, new: JobRow | None) -> bool:
         unchanged = "WHERE user_id = $1 AND kind = $2 AND key = $3 AND version = $4 AND state = $5 RETURNING 1"
         seen = (old.user, old.kind, old.key, old.version, old.state)

@@ -17,6 +17,7 @@ from langchain_memtools.storage.contract import (
     Overview,
     Revision,
     SessionRow,
+    Stretch,
 )
 from langchain_memtools.storage.sql.database import Database, Link, Row
 from langchain_memtools.storage.sql.dialect import Dialect
@@ -51,6 +52,7 @@ class SqlSessions(ABC):
         self._queue = queue
         self._sessions = dialect.table("sessions")
         self._messages = dialect.table("messages")
+        self._several = f"user_id = $1 AND session_id {dialect.one_of_text.format('$2')}"
         # A subquery, not s.last_seq: as a join condition the range may be applied after reading every message.
         last = f"coalesce($3, (SELECT last_seq FROM {self._sessions} WHERE {ONE}))"
         self._read = (
@@ -168,6 +170,28 @@ class SqlSessions(ABC):
         messages = [MessageRow._make(row[_WIDTH:]) for row in rows] if rows[0][_WIDTH] else []
         return SessionRow._make(rows[0][:_WIDTH]), sorted(messages)
 
+    def read_on(self, user: str, session: str, after: int, span: int, most_bytes: int) -> Stretch | None:
+        sql = (
+            f"WITH cut AS (SELECT coalesce(min(seq), $4) AS through FROM (SELECT seq, "
+            f"sum({self._dialect.size}(body)) OVER (ORDER BY seq) AS so_far FROM {self._messages} "
+            f"WHERE {ONE} AND seq > $3 AND seq <= $4) AS sizes WHERE so_far >= $5) "
+            f"SELECT (SELECT through FROM cut), {_STATE}, {_MESSAGE} FROM {self._sessions} s "
+            f"LEFT JOIN {self._messages} m ON m.user_id = $1 AND m.session_id = $2 "
+            "AND m.seq > $3 AND m.seq <= (SELECT through FROM cut) WHERE s.user_id = $1 AND s.session_id = $2"
+        )
+        found = self._db.rows(sql, (user, session, after, after + span, most_bytes))
+        if not found:
+            return None
+        state = SessionRow._make(found[0][1 : _WIDTH + 1])
+        rows = sorted(MessageRow._make(row[_WIDTH + 1 :]) for row in found if row[_WIDTH + 1])
+        return Stretch(state, rows, min(found[0][0], state.last_seq))
+
+    def current_seqs(self, user: str, session: str) -> tuple[SessionRow | None, list[int]]:
+        joined = f"{self._dialect.joined}(CAST(seq AS text), ' ')"
+        seqs = f"SELECT {joined} FROM {self._messages} WHERE {ONE} AND aside IS NULL"
+        rows = self._db.rows(f"SELECT ({seqs}), {STATE} FROM {self._sessions} WHERE {ONE}", (user, session))
+        return (SessionRow._make(rows[0][1:]), [*map(int, (rows[0][0] or "").split())]) if rows else (None, [])
+
     def find(self, user: str, session: str, field: IndexedField, lowest: int, highest: int) -> list[MessageRow]:
         sql = (
             f"SELECT {_MESSAGE} FROM {self._messages} m "
@@ -192,6 +216,11 @@ class SqlSessions(ABC):
         rows = self._db.rows(f"SELECT {name} FROM {self._sessions} WHERE {ONE}", (user, session))
         return rows[0][0] if rows else None
 
+    def notes(self, user: str, sessions: Sequence[str], name: Note) -> dict[str, str]:
+        assert name in get_args(Note)
+        sql = f"SELECT session_id, {name} FROM {self._sessions} WHERE {self._several} AND {name} IS NOT NULL"
+        return dict(self._db.rows(sql, (user, json.dumps(sessions))))
+
     def swap_note(self, user: str, session: str, name: Note, seen: SessionRow, old: str | None, new: str) -> bool:
         assert name in get_args(Note)
         sql = (
@@ -211,8 +240,19 @@ class SqlSessions(ABC):
         self._db.transaction(work)
         self._db.drop_traces()
 
-    def all(self, user: str) -> dict[str, SessionRow]:
-        rows = self._db.rows(f"SELECT session_id, {STATE} FROM {self._sessions} WHERE user_id = $1", (user,))
+    def erase(self, user: str, sessions: Sequence[str]) -> dict[str, int]:
+        statements = (
+            f"DELETE FROM {self._sessions} WHERE {self._several}",
+            f"SELECT session_id, count(*) FROM {self._messages} WHERE {self._several} GROUP BY session_id",
+            f"DELETE FROM {self._messages} WHERE {self._several}",
+        )
+        _, counts, _ = self._db.batch([(sql, (user, json.dumps(sessions))) for sql in statements])
+        self._db.drop_traces()
+        return dict(counts)
+
+    def all(self, user: str, among: Sequence[str] | None = None) -> dict[str, SessionRow]:
+        where, more = ("user_id = $1", ()) if among is None else (self._several, (json.dumps(among),))
+        rows = self._db.rows(f"SELECT session_id, {STATE} FROM {self._sessions} WHERE {where}", (user, *more))
         return {row[0]: SessionRow._make(row[1:]) for row in rows}
 
     def recent(self, user: str, before: tuple[float, str], limit: int, now: float) -> list[Overview]:
