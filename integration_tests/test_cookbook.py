@@ -118,6 +118,15 @@ def test_personal_assistant(run):
     assert after("Known", output) == ["['The user moved to Lisbon.']", "[]", "[]"]
 
 
+def test_deep_agent(run):
+    output = run("deep_agent.py")
+    *_, offloaded, greets_ann, tells_ann, greets_bob, tells_bob = after("assistant", output)
+    assert offloaded == "Shop 2000 sold 6000"
+    assert (greets_ann, tells_ann) == ("Hello. Captain", "Our biggest rival is Velo.")
+    assert (greets_bob, tells_bob) == ("Hello.", "You have not said.")
+    assert after("Files erased with ann", output) == ["2"]
+
+
 def test_classic_executor(run):
     output = run("classic_executor.py")
     (ticket,) = re.findall(r"under ticket (\d+)", output)

@@ -61,6 +61,7 @@ from .tools import RememberTool as RememberTool
 from .tools import SourcesTool as SourcesTool
 from .tools import ViewTool as ViewTool
 from .turns.identity import Identity as Identity
+from .turns.identity import acts_for_others as acts_for_others
 from .turns.identity import current_identity as current_identity
 from .turns.knowledge import RunInfo as RunInfo
 from .turns.notes import RecallContext as RecallContext

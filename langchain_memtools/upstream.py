@@ -56,7 +56,10 @@ def feeds_a_stream(handler: object) -> bool:
 
 
 def in_langgraph_dev() -> bool:
-    """LangGraph Server gives each graph its own store, and `langgraph dev` refuses one that comes with another."""
+    """LangGraph Server gives each graph its own store, and `langgraph dev` refuses one that comes with another.
+
+    integration_tests/agent/test_langgraph_server.py tests this.
+    """
     return os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
 
 

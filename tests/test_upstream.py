@@ -9,6 +9,7 @@ from langchain_classic.memory import ConversationBufferMemory
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.runnables import ensure_config
 from langchain_core.runnables.history import RunnableWithMessageHistory
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -53,6 +54,16 @@ def test_checkpointer_and_is_subgraph():
     graph_of(node).invoke({"messages": "hi"})
     graph_of(graph_of(node), checkpointer=saver).invoke({"messages": "hi"}, THREAD)
     assert seen == [(None, False), (saver, True)]
+
+
+async def test_feeds_a_stream():
+    node, seen = watching(lambda config: [*map(upstream.feeds_a_stream, config["callbacks"].handlers)])
+    graph, traced = graph_of(node), {"callbacks": [RunCollectorCallbackHandler()]}
+    graph.invoke({"messages": "hi"}, traced)
+    list(graph.stream({"messages": "hi"}, traced, stream_mode="messages"))
+    async for _ in graph.astream_events({"messages": "hi"}, traced):
+        pass
+    assert seen == [[False], [False, True], [False, True]]
 
 
 def test_root_step():

@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field
 
 from langchain_memtools import limits
 from langchain_memtools.errors import Conflict, InvalidInput, NotFound
-from langchain_memtools.graph.items import ItemBody, StoredItem, collection_of, delete_item, place_of, put_item
+from langchain_memtools.graph.items import ItemBody, StoredItem, collection_of, place_of, put_item
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.graph_items import delete_item
 from langchain_memtools.storage.transaction import Transaction, walk
 from langchain_memtools.store import MemoryStore
 from langchain_memtools.store.internals import runtime_of, user_key_of

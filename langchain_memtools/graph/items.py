@@ -13,9 +13,8 @@ from langchain_memtools.checks import from_key, key_of, to_datetime, to_json, to
 from langchain_memtools.graph.owners import Namespace
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record, Vector
+from langchain_memtools.storage.graph_items import Place, delete_item
 from langchain_memtools.storage.transaction import Transaction
-
-Place = tuple[str, str]  # an item's collection and id
 
 
 class ItemBody(TypedDict):
@@ -85,19 +84,6 @@ def load_items(transaction: Transaction, counts: dict[Place, int], vectors: bool
         transaction.load(spaces.GRAPH_ITEM, collection, ids)
         numbered = [f"{number}{id}" for id in ids for number in range(counts[collection, id] + 1)]
         transaction.load(spaces.GRAPH_VECTOR, collection, numbered, vectors)
-
-
-def vector_records(transaction: Transaction, place: Place) -> list[Record]:
-    """They are numbered from 0, and the body of each is the rev of the item that it was made for."""
-    collection, id = place
-    numbered = (transaction.get(spaces.GRAPH_VECTOR, collection, f"{number}{id}") for number in itertools.count())
-    return [record for record in itertools.takewhile(bool, numbered) if record]
-
-
-def delete_item(transaction: Transaction, place: Place) -> None:
-    transaction.delete(spaces.GRAPH_ITEM, *place)
-    for record in vector_records(transaction, place):
-        transaction.delete(record.space, record.collection, record.id)
 
 
 def put_item(

@@ -84,7 +84,7 @@ def load_context(store: MemoryStore, strategy: Strategy | None = None, *, collec
     """Makes `messages` the system messages, the earlier turns that `strategy` chooses, and then the new input.
 
     Earlier turns that a checkpointer or the caller supplied are replaced, and saved first if they are not stored.
-    `collection` is as in `MemoryMiddleware`, and holds for the later nodes too.
+    `collection` is as in `MemoryMiddleware`, and holds for the turn's later nodes too.
     """
     engine = Engine(
         _runtime_of(store),

@@ -29,15 +29,12 @@ from langchain_memtools.errors import Conflict, InvalidInput
 from langchain_memtools.filters import plain_json
 from langchain_memtools.graph.items import (
     ItemBody,
-    Place,
     StoredItem,
-    delete_item,
     load_items,
     place_of,
     put_item,
     take_carried_vectors,
     texts_of,
-    vector_records,
 )
 from langchain_memtools.graph.matching import field_tests, namespace_matches
 from langchain_memtools.graph.owners import Namespace, NamespaceOwners, UserOf, default_user_of, names
@@ -47,6 +44,7 @@ from langchain_memtools.search.similarity import from_dots
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.graph_items import Place, delete_item, vector_records
 from langchain_memtools.storage.scope_keys import (
     scopes_among,
     shared_key,

@@ -1,6 +1,5 @@
 """All that is stored about one user: handing it over, and erasing it."""
 
-import itertools
 import json
 import time
 from collections import Counter
@@ -23,6 +22,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow, Record
+from langchain_memtools.storage.graph_items import delete_item
 from langchain_memtools.storage.scope_keys import (
     beside,
     is_user,
@@ -57,14 +57,6 @@ def items_elsewhere(runtime: Runtime, user: str) -> Iterator[tuple[str, Record]]
         owner, collection, id = json.loads(link.body)["item"]
         if item := read_one(runtime.records, beside(user, owner), spaces.GRAPH_ITEM, collection, id):
             yield beside(user, owner), item
-
-
-def _delete_item(item: Record, transaction: Transaction) -> None:
-    transaction.delete(*item[:3])
-    for number in itertools.count():
-        if not (vector := transaction.get(spaces.GRAPH_VECTOR, item.collection, f"{number}{item.id}")):
-            return
-        transaction.delete(*vector[:3])
 
 
 def _exported(row: MessageRow) -> dict[str, Any]:
@@ -194,7 +186,7 @@ def erase(
             Writer(runtime, owner, session).delete(expired_by=time.time())
         counts["group_messages"] += len(rows)
     for owner, item in items_elsewhere(runtime, user):
-        runtime.transact(owner, partial(_delete_item, item))
+        runtime.transact(owner, partial(delete_item, place=(item.collection, item.id)))
         counts["graph_items"] += 1
     for some in _in_groups(list(sessions), _SESSIONS_AT_ONCE):
         deleted = runtime.sessions.erase(user, some)

@@ -1,6 +1,6 @@
 """Who is speaking. The program decides that; a model never does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
@@ -18,6 +18,7 @@ from langchain_memtools.turns.state import TurnState
 
 TURN_KEY = "memtools_turn"  # where a graph's state keeps the turn
 _CALLER = "__memtools_caller"
+_TRUSTED = "__memtools_trusted"  # the server copies a key that has no such prefix into its checkpoints
 _SIGNED_IN = "langgraph_auth_user_id"
 
 
@@ -137,6 +138,13 @@ def given_identity(config: RunnableConfig | None = None, context: Any = None) ->
     return _as_signed_in(named, configurable) if configurable.get(_SIGNED_IN) else named
 
 
+def acts_for_others(is_trusted: Callable[[Any], bool]) -> RunnableConfig:
+    """For a graph's `with_config`. On LangGraph Server, a signed-in user who passes the test may name another."""
+    if not callable(is_trusted):
+        raise InvalidInput("acts_for_others takes a function of the signed-in user.")
+    return {"configurable": {_TRUSTED: is_trusted}}
+
+
 def _as_signed_in(named: Identity, configurable: Mapping[str, Any]) -> Identity:
     """On LangGraph Server a client writes the config. Only the server can set who is signed in, or a function."""
     account = configurable.get("langgraph_auth_user")
@@ -144,12 +152,12 @@ def _as_signed_in(named: Identity, configurable: Mapping[str, Any]) -> Identity:
     tenant = None if tenant is None else checked_id(tenant, "tenant_id")
     if named.user_id in (None, user) and named.tenant_id in (None, tenant):
         return Identity(user, named.session_id, tenant)
-    trusted = configurable.get("acts_for_others")
+    trusted = configurable.get(_TRUSTED)
     # Going on as the account would pool the memories of all whom a service names.
     if not (callable(trusted) and trusted(account)) or (tenant and named.tenant_id not in (None, tenant)):
         raise InvalidInput(
             f"The run names a user_id or tenant_id other than that of {user!r}, who is signed in. To allow that, use "
-            "agent.with_config(acts_for_others=...), with a function that says whether a signed-in user may."
+            "agent.with_config(acts_for_others(...)), with a function that says whether a signed-in user may."
         )
     return Identity(named.user_id or user, named.session_id, named.tenant_id or tenant)
 
