@@ -3,14 +3,17 @@
 import secrets
 from pathlib import Path
 
+import numpy as np
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from integration_tests.contract.support import NO_THREAD, everything_in, ids, redis_at, redis_value, run_sql, texts
 from integration_tests.formats.released import load_format_1
 from langchain_memtools import Conflict, InvalidInput, ReadOnly, Summary, Window
-from langchain_memtools.search.terms import terms
+from langchain_memtools.search.terms import query_terms, terms
+from langchain_memtools.storage import spaces
 from langchain_memtools.store.internals import runtime_of
+from testkit.embeddings import WordEmbeddings
 from testkit.filled_store import everything, filled_store, open_store
 
 OLD, NEW, OTHER = (secrets.token_urlsafe(32) for _ in range(3))
@@ -70,6 +73,22 @@ def test_no_word_is_stored_and_all_of_them_are_read(any_url):
     assert [word for word in WORDS if word not in shown] == []
 
 
+@pytest.mark.parametrize("server", ["postgres", "redis"])
+def test_no_word_reaches_a_servers_files(request, server):
+    server = request.getfixturevalue(f"own_{server}")
+    phrases = [word.encode() for word in WORDS if " " in word]  # single words occur in Postgres's own catalog
+
+    def found():
+        files = [path.read_bytes() for path in server.directory.rglob("*") if path.is_file()]
+        return {phrase for phrase in phrases if any(phrase in file for file in files)}
+
+    fill(server.url, encryption_key=NEW)
+    assert found() == set()
+    with open_store(server.url, encryption_key=NEW) as store:
+        store.user("ann").remember("Ids stay visible", id="Room B2")
+    assert found() == {b"Room B2"}
+
+
 def test_search_and_filters_work(url):
     with open_store(url, encryption_key=NEW) as store:
         ann = store.user("ann")
@@ -85,6 +104,21 @@ def test_search_and_filters_work(url):
         assert ids(ann.recall("drinking", mode="keyword")) == ["tea"]
         assert ids(ann.list(filter={"floor": {"$gt": 2}})) == ["tea"]
         assert texts(ann.recall_messages("seagull")) == ["My boat is called Seagull"]
+
+
+def test_postgres_surveys_the_same_terms_with_a_key(postgres_url):
+    def survey(store):
+        query = np.array(WordEmbeddings().embed_query("boat"), np.float32)
+        found = runtime_of(store).main.vectors.survey("ann", spaces.MESSAGE, None, query, query_terms("boat seagull"))
+        return [part[found.revs.argsort()].tolist() for part in found._replace(distances=found.distances.round(5))]
+
+    with open_store(postgres_url) as store:
+        store.user("ann").session("s").add_messages(["My boat is called Seagull", "I sold the boat", "It rains"])
+        store.flush()
+        plain = survey(store)
+    with open_store(postgres_url, encryption_key=NEW) as store:
+        store.encrypt()
+        assert survey(store) == plain and plain[2] == [[True, True], [True, False], [False, False]]
 
 
 def test_saving_the_same_turn_again_is_not_a_change(url):
