@@ -52,6 +52,12 @@ def required(open_server):
 
 
 @pytest.fixture(scope="session")
+def require():
+    """`required`, for the fixtures of other files."""
+    return required
+
+
+@pytest.fixture(scope="session")
 def postgres_server_url():
     with required(servers.postgres_server) as url:
         yield url

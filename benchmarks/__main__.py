@@ -21,7 +21,7 @@ GROUPS = {
     "peers": ["recall", "bulk", "history", "agent", "stores", "billing"],
     "scale": ["many_users", "one_collection", "write_then_search", "concurrency"],
     "production": ["network", "network_others", "network_largest"],
-    "interfaces": ["width", "startup"],
+    "interfaces": ["width", "startup", "inspector"],
 }
 SECTIONS = [section for sections in GROUPS.values() for section in sections]
 

@@ -44,6 +44,12 @@ def pgbouncer() -> Path:
     raise ServerMissing("pgbouncer is not on the PATH. Install it, for example with `apt-get install pgbouncer`.")
 
 
+def chromium() -> Path:
+    if found := shutil.which("chromium") or shutil.which("google-chrome"):
+        return Path(found)
+    raise ServerMissing("Chromium is not on the PATH. Install it, for example with `apt-get install chromium`.")
+
+
 def _has_pgvector(directory: Path) -> bool:
     if not (directory / "pg_config").exists():
         return False
@@ -86,6 +92,6 @@ def _installed(wanted: str, variable: str) -> Path:
 
 if __name__ == "__main__":
     try:
-        print(postgres_directory() / "postgres", redis_server(), pgbouncer(), sep="\n")
+        print(postgres_directory() / "postgres", redis_server(), pgbouncer(), chromium(), sep="\n")
     except ServerMissing as missing:
         raise SystemExit(str(missing)) from None

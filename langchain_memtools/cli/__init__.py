@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from langchain_memtools.cli import chat, conversations, memories, n8n, operations, serving, transfer
+from langchain_memtools.cli import chat, conversations, inspector, memories, n8n, operations, serving, transfer
 from langchain_memtools.cli.options import command, root
 
 app = typer.Typer(
@@ -39,6 +39,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "jobs": operations.jobs,
     "worker": operations.worker,
     "mcp": serving.mcp,
+    "ui": inspector.ui,
 }
 for name, function in _COMMANDS.items():
     app.command(name)(command(function))

@@ -212,9 +212,8 @@ class Recaller:
             if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"])):
                 id, source = from_key(hit.record.id), _source_of(body)
                 label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
-                notes.append(
-                    Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
-                )
+                note = Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
+                notes.append(note._replace(collection=from_key(hit.record.collection)))
         return notes[:count]
 
     def _passages(self, query: Query, head: Head, probe: Probe, selection: Selection) -> Steps[list[Note]]:
