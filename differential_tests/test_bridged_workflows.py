@@ -136,6 +136,97 @@ def test_a_whole_workflow_answers_as_it_did_before_the_bridge(n8n, bridge, opena
     assert n8n.http.post(f"/mcp/{program.TOOLS_IN_N8N.path}", json={}).status_code in (401, 403)
 
 
+@pytest.fixture
+def compare(n8n, bridge, openai_server):
+    """Gives the reply and the model's requests for one call of a hook, before the bridge and after it."""
+
+    def both_ways(workflow, path, body, replies):
+        def ask():
+            openai_server.requests.clear()
+            openai_server.script(replies)
+            return n8n.http.post(path, json=body).json(), list(openai_server.requests)
+
+        original = n8n.publish(workflow)
+        before = ask()
+        n8n.unpublish(original)
+        bridge(workflow)
+        return before, ask()
+
+    return both_ways
+
+
+def test_expressions_mean_what_they_did(compare):
+    expressions = [
+        "$json.body.n",
+        '$json.body["a b"]',
+        "$json.body.missing",
+        "$json.body.none",
+        "$json.body.none || $json.body.empty || 'fallback'",
+        '$node["Hook"].json.body.n * 1.5',
+        "$('Hook').first().json.body.tags.map(tag => `#${tag}`).join('\\n') // a comment",
+        "$input.all().length",
+        "$('Never run').isExecuted ? $('Never run').item.json.plan : 'no plan'",
+        "$json.body['a b'].replace(/\\s+/g, '_')",
+        "$json.body.tags.isEmpty()",
+        "JSON.stringify($json.body, null, 2)",
+        "$if($json.body.n > 1, 'many', 'one')",
+        "$today.plus({ months: 1 }).setLocale('fr').toFormat('MMMM yyyy')",
+        "$today",
+        "(() => { const n = $json.body.n; return n + 1; })()",
+        "unknown_name",
+        "$itemIndex",
+        "$('Hook').item.json.body.tags",
+        "$json.body.tags",
+    ]
+    hook, path = webhook(responseMode="lastNode")
+    prompt = "=" + "".join(f"{number}: {{{{ {each} }}}}|\n" for number, each in enumerate(expressions))
+    helper = agent(hook, promptType="define", text="Go", options={"systemMessage": prompt})
+    body = {"n": 2, "a b": "é {{ 1 }} x", "none": None, "empty": "", "tags": ["a", "b"]}
+    (_, [before]), (_, [after]) = compare(export(helper, setting("Never run", plan="gold")), path, body, ["Done."])
+    assert after["messages"][0]["content"].split("|\n") == before["messages"][0]["content"].split("|\n")
+
+
+def test_other_kinds_of_tool_and_a_sub_agents_tools_work_on_the_bridge(n8n, compare):
+    echo = n8n.publish(export(step("executeWorkflowTrigger", "Called", 1.1, inputSource="passthrough")))
+    fields = {"values": [{"name": "user", "stringValue": "={{ $json.body.user }}"}]}
+    schema = {"specifyInputSchema": True, "jsonSchemaExample": '{"sku": "a", "count": 1}'}
+    priced = "const user = $('Hook').first().json.body.user\nreturn `${query.count} ${query.sku} ${user}` // ends"
+    signed = node(
+        "toolCode", "Sign", 1.3, description="Signs", jsCode="return query + $('Hook').first().json.body.user"
+    )
+    writer_model = node("lmChatOpenAi", "Writer model", model="gpt-5-mini")
+    hook, path = webhook(responseMode="lastNode")
+    helper = agent(
+        hook,
+        node("toolWorkflow", "Old", 1.1, name="old_call", description="Echoes", workflowId=echo, fields=fields),
+        node("toolCode", "Price", 1.3, description="Prices", jsCode=priced, **schema),
+        node("n8n-nodes-base.postgresTool", "No arguments", 2.5, operation="executeQuery", query="select 1 as one"),
+        node(
+            "vectorStoreInMemory",
+            "Docs",
+            1.3,
+            node("embeddingsOpenAi", "E", 1.2),
+            mode="retrieve-as-tool",
+            toolDescription="Docs",
+        ),
+        node("agentTool", "Writer", 2.2, writer_model, signed, text="={{ $fromAI('brief') }}"),
+        promptType="define",
+        text="Go",
+    )
+    replies = [
+        calls("old_call", input="hi"),
+        calls("Price", sku="tea", count=2),
+        calls("No_arguments"),
+        calls("Docs", input="tea"),
+        *(calls("Writer", brief="A poem"), calls("Sign", input="by "), "Roses.", "Done."),
+    ]
+    (reply, before), (same_reply, after) = compare(export(helper), path, {"user": "ann"}, replies)
+    assert reply == same_reply == {"output": "Done."}
+    assert results(after[-2]) == results(before[-2]) == ["by ann"]
+    assert results(after[-1])[:4] == results(before[-1])[:4]
+    assert results(after[-1])[1] == "2 tea ann"
+
+
 def test_http_tools_keep_their_credentials_in_n8n(n8n, bridge, openai_server):
     credential = n8n.editor.add_credential("Shop", "httpHeaderAuth", name="X-Key", value="kept-in-n8n")
     signed = {"authentication": "genericCredentialType", "genericAuthType": "httpHeaderAuth", "toolDescription": "Shop"}

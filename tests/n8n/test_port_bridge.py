@@ -77,6 +77,14 @@ def test_the_copy_calls_the_program_and_keeps_everything_else():
     assert nodes["Tools for Python"]["parameters"]["authentication"] == "bearerAuth"
 
 
+def test_a_hand_edited_export_gives_a_copy_in_n8ns_own_form():
+    edited = copy.deepcopy(WORKFLOW)
+    for each in edited["nodes"]:
+        each["typeVersion"] = str(each["typeVersion"])
+    edited["connections"]["Deleted"] = {"main": [[{"node": "Agent"}], None]}
+    assert port(edited, bridge=True).workflow == port(WORKFLOW, bridge=True).workflow
+
+
 def test_a_tool_in_n8n_gets_the_runs_values_and_the_model_cannot_give_them(program, monkeypatch):
     server, seen = MCPServer("n8n"), []
 

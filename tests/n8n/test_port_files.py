@@ -1,12 +1,15 @@
 """Exports as people save them, and files that are not exports."""
 
 import json
+from pathlib import Path
+from runpy import run_path
 
 import pytest
 
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.interop.n8n.porter import workflow
 from langchain_memtools.n8n import port
+from testkit.models import ScriptedModel, calls
 from testkit.workflows import agent, export, node, step
 
 WORKFLOW = export(
@@ -90,3 +93,12 @@ def test_the_result_is_the_code_and_a_report_that_is_json():
     assert report["not_ported"] == ["Hook"]
     assert list(report["environment"]) == ["OPENAI_API_KEY"]
     assert "Left to do\n  - Clock: fill in clock()" in str(result.report)
+
+
+def test_a_program_from_the_first_release_still_runs():
+    run = run_path(str(Path(__file__).parent / "programs/ported_by_0_1_0.py"))["run"]
+    model = ScriptedModel([calls("Shout", query="a"), calls("Calculator", input="2+2"), *['{"total": 4}'] * 2])
+    for text in ("One", "Two"):
+        assert run({"sessionId": "s1", "chatInput": text, "name": "Ann"}, model) == {"output": {"total": 4}}
+    sent = [message.text for message in model.requests[-1]]
+    assert [sent[0], sent[1], sent[5], sent[-1]] == ["Help Ann.", "One", "4", "Two"]

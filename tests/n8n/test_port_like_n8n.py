@@ -38,6 +38,11 @@ def test_the_calculator_reads_a_calculators_notation(sum, result):
     assert n8n.calculator(sum) == result
 
 
+def test_a_plain_list_among_text_is_joined_with_commas():
+    assert n8n.concat("?ids=", [1, "b"]) == n8n.render("?ids={{ ids }}", ids=[1, "b"]) == "?ids=1,b"
+    assert n8n.concat("Rows: ", [{"id": 1}]) == 'Rows: [{"id":1}]'
+
+
 def test_a_tool_that_raises_is_told_to_the_model(monkeypatch):
     def shout(input: str) -> str:
         raise ConnectionError("CRM is down")

@@ -11,7 +11,11 @@ SHEET = "1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms"
 
 def test_a_stub_carries_its_nodes_parameters():
     query = "select *\nfrom orders\nwhere id = {{ $fromAI('id') }}"
-    mapping = {"mappingMode": "defineBelow", "value": {"Name": "={{ $fromAI('name') }}"}, "schema": [{"id": "Name"}]}
+    mapping = {
+        "mappingMode": "defineBelow",
+        "value": {"Name": "={{ $fromAI('attendees0_Attendees_Name') }}"},
+        "schema": [{"id": "Name"}],
+    }
     document = {"__rl": True, "value": SHEET, "cachedResultName": "Leads", "cachedResultUrl": "https://example.com"}
     sheet = node("n8n-nodes-base.googleSheetsTool", "Leads", 4.5, documentId=document, columns=mapping, options={})
     program = load(export(agent(sheet, node("n8n-nodes-base.postgresTool", "Orders", 2.5, query=query))))

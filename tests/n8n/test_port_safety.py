@@ -136,15 +136,15 @@ ODD_VALUES = [
 
 
 @settings(max_examples=40, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 10_000), st.sampled_from(ODD_VALUES)), min_size=1, max_size=12))
-def test_a_damaged_export_gives_a_program_that_imports_or_a_clear_error(changes):
+@given(st.lists(st.tuples(st.integers(0, 10_000), st.sampled_from(ODD_VALUES)), min_size=1, max_size=12), st.booleans())
+def test_a_damaged_export_gives_a_program_that_imports_or_a_clear_error(changes, bridge):
     source = copy.deepcopy(FULL)
     every = list(places(source))
     for place, value in changes:
         holder, key = every[place % len(every)]
         holder[key] = value
     try:
-        program = load(source)
+        program = load(source, bridge=bridge)
     except InvalidInput as error:
         assert "workflow" in str(error)
     else:

@@ -6,7 +6,8 @@ import uuid
 from typing import Any
 
 from langchain_memtools.interop.n8n.porter.bridge import Bridge
-from langchain_memtools.interop.n8n.porter.workflow import Link, N8nNode
+from langchain_memtools.interop.n8n.porter.report import printable
+from langchain_memtools.interop.n8n.porter.workflow import N8nNode, NodeLink
 from langchain_memtools.interop.n8n.runtime.values import get, number_or, text
 
 CREDENTIAL = "memtools bridge"
@@ -47,7 +48,7 @@ def bridged_workflow(bridge: Bridge, agent_url: str) -> dict[str, Any]:
     canvas.remove_unused()
     settings = get(workflow.export, "settings")
     return {
-        "name": f"{workflow.name[: _LONGEST_NAME - 10] or 'Workflow'} (bridged)",
+        "name": f"{printable(workflow.name)[: _LONGEST_NAME - 10] or 'Workflow'} (bridged)",
         "nodes": [_calling_the_copy(entry, workflow.id) for entry in canvas.nodes.values()],
         "connections": canvas.connections(),
         # Nodes copied from the editor come without settings, and would otherwise run in n8n's oldest order.
@@ -61,7 +62,7 @@ class _Canvas:
         self._workflow = bridge.workflow
         self._links = list(self._workflow.links)
         self.nodes = {
-            name: {"typeVersion": 1, **copy.deepcopy(node.entry), "position": _position(node)}
+            name: {**copy.deepcopy(node.entry), "typeVersion": number_or(node.version, 1), "position": _position(node)}
             | {"parameters": copy.deepcopy(node.parameters)}
             for name, node in self._workflow.nodes.items()
         }
@@ -89,12 +90,12 @@ class _Canvas:
         if reads_files:
             reader = self._add(f"Files for {agent.name}", "n8n-nodes-base.code", 2, agent, -160, jsCode=_READ_FILES)
             self._links = [link._replace(target=reader) if link.target == agent.name else link for link in self._links]
-            self._links.append(Link(reader, "main", 0, agent.name, 0))
+            self._links.append(NodeLink(reader, "main", 0, agent.name, 0))
         if agent.get("options.enableStreaming", True) and any(node.streams for node in upstream):
             # The caller expects JSON lines, and this node writes the whole answer as one.
             reply = {"respondWith": "text", "responseBody": "={{ $json.output }}"}
             name = self._add(f"Stream {agent.name}", "n8n-nodes-base.respondToWebhook", 1.5, agent, -320, **reply)
-            self._links.append(Link(agent.name, "main", 0, name, 0))
+            self._links.append(NodeLink(agent.name, "main", 0, name, 0))
 
     def add_triggers(self) -> None:
         tools = self._bridge.tools
@@ -107,7 +108,7 @@ class _Canvas:
             self.nodes[trigger] |= {"webhookId": path.removeprefix("memtools-"), "credentials": _credentials()}
             for node in own:
                 self.nodes[node.name]["parameters"] = copy.deepcopy(tools[node].parameters)
-                self._links.append(Link(node.name, "ai_tool", 0, trigger, 0))
+                self._links.append(NodeLink(node.name, "ai_tool", 0, trigger, 0))
 
     def remove_unused(self) -> None:
         """Removes the models, memories and tools that served only the agents."""

@@ -27,7 +27,7 @@ HIDDEN = "<secret>"
 _ROW_NAMES = ("name", "fieldId", "column", "keyName", "lookupColumn")
 _ROW_VALUES = ("value", "stringValue", "fieldValue", "keyValue", "lookupValue")
 _ID_NAME = re.compile(r"(Id|ID|_id|^id|^calendar|^base|^table|^sheetName|^documentURL)$")
-_LONG_RUN = re.compile(r"[A-Za-z0-9_+-]{20,}")
+_LONG_RUN = re.compile(r"(?<!\$fromAI\(')(?<![\w+-])[\w+-]{20,}", re.ASCII)  # but not the name of an argument
 _ONLY_A_REFERENCE = re.compile(r"=?\{\{[\s\w$.?]*\}\}")
 # password = 'x', PASSWORD 'x', "token": "x" and ?key=x
 _LABELLED = re.compile(r"""\b([\w-]{1,40})(["']?\s*[:=]\s*["'`]|\s+'|=)((?<=["'`])[^"'`{]+|[^\s"'`&{]+)""")

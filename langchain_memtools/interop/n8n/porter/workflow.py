@@ -18,7 +18,7 @@ MAX_NODES = 2_000
 Source: TypeAlias = str | os.PathLike[str] | bytes | dict[str, Any] | list[Any]
 
 
-class Link(NamedTuple):
+class NodeLink(NamedTuple):
     """A connection from one of a node's outputs to one of another's inputs."""
 
     source: str
@@ -140,7 +140,7 @@ class Workflow:
     id: str
     timezone: str
     nodes: dict[str, N8nNode]
-    links: list[Link]
+    links: list[NodeLink]
     export: dict[str, Any]
 
     @property
@@ -225,13 +225,13 @@ def _workflow(export: dict[str, Any], label: str) -> Workflow:
     return Workflow(name, id, "" if timezone == "DEFAULT" else timezone, nodes, links, export)
 
 
-def _links(export: dict[str, Any]) -> Iterator[Link]:
+def _links(export: dict[str, Any]) -> Iterator[NodeLink]:
     for name, outputs in _typed(export.get("connections"), dict).items():
         for connection, branches in _typed(outputs, dict).items():
             for output, branch in enumerate(_typed(branches, list)):
                 for link in _typed(branch, list):
                     input = int(number_or(get(link, "index"), 0))
-                    yield Link(name, connection, output, _typed(get(link, "node"), str), input)
+                    yield NodeLink(name, connection, output, _typed(get(link, "node"), str), input)
 
 
 def _typed(value: Any, expected: type) -> Any:

@@ -56,15 +56,21 @@ def text(value: Any) -> str:
     return to_json(value)
 
 
+def _pasted(value: Any) -> str:
+    """Among other text, a plain list reads "a,b" as in n8n. Objects stay JSON, where n8n has "[object Object]"."""
+    is_plain_list = isinstance(value, list) and not any(isinstance(entry, Mapping | list) for entry in value)
+    return join(value) if is_plain_list else text(value)
+
+
 def concat(*values: Any) -> str:
-    return "".join(map(text, values))
+    return "".join(map(_pasted, values))
 
 
 def render(template: str, /, **values: Any) -> str:
     """Fills each `{{ name }}` that has a value here. Other braces, and braces inside the values, stay as they are."""
     if missing := [name for name, value in values.items() if value is None]:
         logger.warning("The item has no value for %s, so the text has a gap there.", ", ".join(missing))
-    return _PLACEHOLDER.sub(lambda found: text(values.get(found[1], found[0])), template)
+    return _PLACEHOLDER.sub(lambda found: _pasted(values.get(found[1], found[0])), template)
 
 
 def number(value: Any) -> int | float:
