@@ -83,6 +83,8 @@ class Alignment(NamedTuple):
     """The first stored turn that comes after all that the sender shows, if the sender has surely gone back."""
     fit: tuple[int, int] = (-_GIVEN_COMPARED, _NO_MATCH)
     """Higher for a better match: how near the end of the given turns it is, and how close."""
+    edited: bool = False
+    """The unsaved messages begin with an edit of a stored one."""
 
     @property
     def anchored(self) -> bool:
@@ -159,7 +161,9 @@ def _anchor(given: Sequence[Exchange], stored: Sequence[Exchange]) -> _Anchor | 
             convincing = run[0] >= _SAME_EXCHANGE or (run[0] == _SAME_QUESTION and (len(run) > 1 or from_start))
             # A trimmed history ends on the newest turn, so among equal matches the newest wins.
             if (convincing or not place) and (best is None or sum(run) > best[0]):
-                went_back = place and turn.first.type == "human" and bool(turn.replies)
+                # A sender that leaves out replies shows nothing. An input of two messages has none to its first.
+                shown = given[age : age + (1 if exchange.replies else len(run))]
+                went_back = place and turn.first.type == "human" and any(one.replies for one in shown)
                 sure = len(run) >= _SURE_RUN or not place
                 best = sum(run), _Anchor(age, exchange, run[0], answered[place - 1] if went_back else None, sure)
         if best:

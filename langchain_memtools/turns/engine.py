@@ -44,6 +44,7 @@ from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
 from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, named_in, refuse, refused_among
 from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript, Transcript
+from langchain_memtools.turns.unfinished import unfinished_turn
 from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
 
 if TYPE_CHECKING:
@@ -170,10 +171,13 @@ class Engine:
             intruders = refused_among(self.runtime, key_for(who), _waiting(messages, previous)[:-1])
             messages = [message for message in messages if message.id not in intruders]
         state = opening.new_turn(messages, who, self.options.group, config, context)
-        state["intruders"] = intruders
         # An agent inside a tool works for the one that called it.
         state["collection"] = self.options.collection or current_collection()
         transcript, obsolete = self._transcript(state, None, resumed=False), []
+        if transcript and thread:
+            intruders += yield from transcript.leave_behind((yield from unfinished_turn(thread, messages, previous)))
+            messages = [message for message in messages if message.id not in intruders]
+        state["intruders"] = intruders
         if transcript:
             keep_calls = self.options.save_tool_calls
             obsolete = yield from opening.catch_up(transcript, messages, previous, thread, keep_calls)

@@ -2,17 +2,17 @@
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from langchain_core.messages import BaseMessage
 
-from langchain_memtools.conversations.codec import decode, has_chosen_id, typed_wording, wording
+from langchain_memtools.conversations.codec import decode, has_chosen_id, is_from_user, typed_wording, wording
 from langchain_memtools.conversations.reconcile import Alignment, align, stored_exchanges
 from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import MessageRow
-from langchain_memtools.turns.state import TurnState
+from langchain_memtools.turns.state import TurnState, live_start
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.upkeep import change
 
@@ -58,7 +58,9 @@ def _rewind(writer: Writer, row: MessageRow) -> Steps[bool]:
 def follow_client(writer: Writer, said: Sequence[BaseMessage], turn_id: str) -> Steps[Alignment]:
     """Switches or goes back to the branch that a client's history shows."""
     conversation = writer.conversation()
-    found = align(said, stored_exchanges(conversation.rows(_SPAN)), turn_id)
+    again: Iterable[MessageRow]
+    rows, again = itertools.tee(conversation.rows(_SPAN))
+    found = align(said, stored_exchanges(rows), turn_id)
     if not found.exact and any(message.type == "ai" for message in said) and conversation.state:
         tree = Tree(conversation)
         ends = sorted((rows[-1].seq for rows in tree.branches.values()), reverse=True)[:_BRANCHES_TRIED]
@@ -66,12 +68,27 @@ def follow_client(writer: Writer, said: Sequence[BaseMessage], turn_id: str) -> 
         best = max(others, key=lambda end: others[end].fit, default=None)
         if best and others[best].fit > found.fit:
             yield from change(writer, lambda tree: tree.switching(best))
-            found = others[best]
+            found, again = others[best], writer.conversation().rows(_SPAN)
+    if edit := _edited_in_place(said[: live_start(said)], again):
+        yield from _rewind(writer, edit[1])
+        return Alignment(list(said[edit[0] :]), edited=True)
     if found.dropped:
         yield from _rewind(writer, found.dropped.rows[0])
     elif not found.joined:
         yield from _follow_edit(writer, [message for message in found.unsaved if message.type == "human"][-1:])
     return found
+
+
+def _edited_in_place(history: Sequence[BaseMessage], rows: Iterable[MessageRow]) -> tuple[int, MessageRow] | None:
+    """The first user message that has a stored one's id and other words: its place in the history, and that row."""
+    # Some clients number messages by their place in the request, so there the same id may be another message.
+    asked = [row for row in itertools.islice(rows, _SPAN if history else 0) if is_from_user(row.body)]
+    by_id = {decode(row.body).id: row for row in asked if row.visible}
+    said_before = {mark for row in asked for mark in (wording(decode(row.body)), typed_wording(row.body))}
+    for place, message in enumerate(history):
+        if message.type == "human" and message.id in by_id and wording(message) not in said_before:
+            return place, by_id[message.id]
+    return None
 
 
 def _follow_edit(writer: Writer, inputs: Sequence[BaseMessage]) -> Steps[None]:

@@ -17,7 +17,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns import following
 from langchain_memtools.turns.identity import Identity, given_value
-from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in, stored_id
+from langchain_memtools.turns.state import SPARED, TurnState, keyed, live_start, said_in, stored_id
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript
 
@@ -55,6 +55,7 @@ def _checked_timezone(given: object) -> str | None:
 
 def begin_at(turn: TurnState, messages: Sequence[BaseMessage], start: int) -> None:
     turn["before"] = messages[start - 1].id if start else None
+    turn["first"] = [message.id for message in messages[: min(start, SPARED)] if message.id]
     inputs = {m.id: m for m in messages[start:] if m.id and m.type in ("human", "system")}
     turn["inputs"] = list(inputs)
     turn["typed"] = {id: wording(message) for id, message in inputs.items() if message.type == "human"}
@@ -119,7 +120,7 @@ def catch_up(
         earlier and isinstance(transcript, StoredTranscript) and not _may_be_deleted(transcript, thread, redone, found)
     ):
         # A history from elsewhere may be years old, but what follows an edit was extracted from before.
-        extracts = transcript.writer.extracts(turn["extract"] and bool(redone))
+        extracts = transcript.writer.extracts(turn["extract"] and (bool(redone) or found.edited))
         drafts = [
             draft_of(key, message, extracts, collection=turn.get("collection")) for key, message in earlier.items()
         ]

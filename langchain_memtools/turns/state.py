@@ -12,6 +12,7 @@ from langchain_memtools.conversations.writing import digest
 
 StopReason = Literal["done", "max_iterations"]
 MADE_BY_A_NODE = "memtools-"  # starts the id of a message that a graph's memory node has put in the state
+SPARED = 8  # the most messages that trimming is expected to keep at the start of a state
 _LOADED_REPLY = f"{MADE_BY_A_NODE}stored-"
 
 
@@ -26,6 +27,7 @@ class TurnState(TypedDict):
     before: str | None  # the id of the message just before the turn
     inputs: list[str]  # the ids of its first messages
     stored: list[str]  # the ids of those of its messages that another run has stored
+    first: NotRequired[list[str]]  # the ids of the state's first messages, if they come before the turn
     run: NotRequired[str]  # tells apart the agents that share a turn
     tenant: NotRequired[str | None]
     collection: NotRequired[str | None]  # that the agent is kept to
@@ -36,7 +38,7 @@ class TurnState(TypedDict):
     last: NotRequired[str | None]  # the id of its last message, once it has ended
     seen: NotRequired[str]  # a checksum of each message that the thread held, to notice what is changed later
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
-    intruders: NotRequired[list[str]]  # the ids of such input that is still in a parent graph's thread
+    intruders: NotRequired[list[str]]  # the ids of such input, and of what was blocked, still to leave the thread
 
 
 def live_start(messages: Sequence[BaseMessage]) -> int:
@@ -48,8 +50,8 @@ def live_start(messages: Sequence[BaseMessage]) -> int:
 
 
 def live_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[BaseMessage]:
-    """If other middleware has trimmed away both the turn's start and all before it, then all that is left is live."""
-    start = 0
+    """If other middleware has trimmed away the turn's start, all is live but any first messages that it spared."""
+    start = max((count for count, m in enumerate(messages[:SPARED], 1) if m.id in turn.get("first", ())), default=0)
     for place in range(len(messages) - 1, -1, -1):
         if messages[place].id == turn["before"] and turn["before"]:
             return list(messages[place + 1 :])

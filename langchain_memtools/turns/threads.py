@@ -68,11 +68,11 @@ class Thread(NamedTuple):
         """Whether one of those messages was in the state lately, on any of its branches."""
         return any(message.id in ids for saved in (yield from self._checkpoints()) for message in _messages_in(saved))
 
-    def raised_after(self, message: BaseMessage) -> Steps[bool]:
-        """Whether a run ended in an error while that was the last message."""
+    def raised_after(self, message: BaseMessage) -> Steps[bool | None]:
+        """Whether a run ended in an error while that was the last message. None if it was not the last lately."""
         ends = ((saved, _messages_in(saved)[-1:]) for saved in (yield from self._checkpoints()))
         there = (saved for saved, last in ends if last and last[0].id == message.id)
-        return next((upstream.raised_at(saved) for saved in there if saved.metadata.get("source") != "input"), False)
+        return next((upstream.raised_at(saved) for saved in there if saved.metadata.get("source") != "input"), None)
 
     def updated_by_hand(self) -> Steps[set[str | None]]:
         """The ids of the messages that `update_state` has lately removed or reworded."""

@@ -24,6 +24,7 @@ from langchain_memtools.steps import Steps, call, done
 from langchain_memtools.storage.contract import FAILED, PENDING, SAID
 from langchain_memtools.turns.histories import check_owner, with_owner
 from langchain_memtools.turns.state import TurnState, said_in
+from langchain_memtools.turns.unfinished import Unfinished
 from langchain_memtools.turns.upkeep import follow_change
 
 if TYPE_CHECKING:
@@ -55,6 +56,14 @@ class Transcript(ABC):
     @abstractmethod
     def fail(self) -> Steps[None]:
         """The model or a tool has raised."""
+
+    def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
+        """Keeps the question of a turn that was paused, since the new message may well refer to it.
+
+        Of a turn that raised, gives the ids of what was never stored. A guardrail may have blocked that, and would
+        block every later turn too if it stayed in the thread.
+        """
+        return done([])
 
     def holds_inputs(self) -> bool:
         """Whether the turn's own input is among the stored turns."""
@@ -132,6 +141,14 @@ class StoredTranscript(Transcript):
             self.writer.append(self.turn["id"], (), self.stamp(), status=FAILED, epoch=self.turn.get("epoch"))
         return done(None)
 
+    def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
+        rows_of = self.writer.conversation().rows_with_id
+        if not earlier.raised:
+            rows = [row for message in earlier.unanswered for row in rows_of(str(message.id))]
+            for turn_id in {row.turn_id for row in rows if row.status == PENDING}:
+                self.writer.append(turn_id, ())
+        return done([str(message.id) for message in earlier.maybe_blocked if not rows_of(str(message.id))])
+
     def _append(self, messages: Keyed, status: int) -> None:
         extracts, typed = self.writer.extracts(self.turn["extract"]), self.turn.get("typed", {})
         collection = self.turn.get("collection")
@@ -172,7 +189,14 @@ class StoredTranscript(Transcript):
         rows = {keys[row.seq]: row for row in writer.conversation().rows_at(keys)}
         reached = max((row.seq for key, row in rows.items() if key in messages), default=0)
         beyond = [row for key, row in rows.items() if row.seq > reached and key not in self.saved]
-        replayed = not self.turn.get("shared") and reached and any(decode(row.body).type == "ai" for row in beyond)
+        # A reply that was stored after the state's checkpoint, and has other words in the state, was edited there.
+        reworded = any(
+            _is_reply(message) and wording(message) != wording(decode(rows[key].body))
+            for key, message in messages.items()
+            if key in rows and key not in self.saved
+        )
+        went_on = any(decode(row.body).type == "ai" for row in beyond)
+        replayed = not self.turn.get("shared") and reached and (went_on or reworded)
         if replayed:
             writer.change(lambda tree: tree.rewinding(min(keys)))
             self._rename()
@@ -258,6 +282,13 @@ class HistoryTranscript(Transcript):
 
     def fail(self) -> Steps[None]:
         return self._add_waiting()
+
+    def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
+        # Only a reply shows that guardrails have passed the question.
+        asked = earlier.unanswered if not earlier.raised and earlier.messages[-1:] != earlier.unanswered[-1:] else []
+        if asked and not (yield from self._count_stored(asked[-1:])):
+            yield from self.add(asked)
+        return [str(message.id) for message in earlier.maybe_blocked]
 
     def _add_waiting(self) -> Steps[None]:
         # Claimed before the write, as parallel tool calls each ask for the same message to be saved.

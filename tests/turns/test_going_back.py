@@ -1,11 +1,13 @@
 """The model sees what the user sees, after an edit, a regeneration or time travel."""
 
 import pytest
+from langchain.agents.middleware import before_model
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from testkit.adapters import GRAPHS, program
-from testkit.agents import texts, without_fillers
-from testkit.models import ScriptedModel
+from testkit.adapters import AGENTS, GRAPHS, program
+from testkit.agents import reserve, texts, without_fillers
+from testkit.models import ScriptedModel, calls
 
 
 def shown(*said):
@@ -193,3 +195,45 @@ def test_a_reply_to_a_message_that_was_edited_meanwhile_joins_its_own_branch(mem
     assert texts(chat.transcript()) == ["q1 edited", "a new one"]
     chat.switch("q1")
     assert texts(chat.context()) == ["q1", "a late one"]
+
+
+def test_an_edit_of_an_input_of_two_messages(client, model):
+    client.say(shown("q1", "a1", "q2", "a2", "pasted text", "q3"))
+    client.say(shown("q1", "a1", "q2", "a2", "pasted text", "q3 edited"))
+    assert sent(model) == ["q1", "a1", "q2", "a2", "pasted text", "q3 edited"]
+
+
+def test_a_client_edits_a_message_by_its_id_and_keeps_what_follows(kind, memory_store, chat, model):
+    running, history = program(kind, memory_store, model), []
+    for id, text in enumerate(["q1", "I live in Oslo", "q3", "q4"]):
+        if text == "q3":
+            history[2] = HumanMessage("I live in Bergen", id="m1")
+        history.append(HumanMessage(text, id=f"m{id}"))
+        history.append(AIMessage(running.say(history)["messages"][-1].text))
+    assert sent(model) == ["q1", "a1", "I live in Bergen", "a2", "q3", "a3", "q4"]
+    assert len(chat.branches("m1")) == 2
+
+
+def test_a_fork_that_edits_a_reply_leaves_the_old_branch_as_it_was(thread, model):
+    end, fork = checkpoints(thread, "a2")[-1], checkpoints(thread, "a1")[0]
+    reply = thread.runnable.get_state(fork).values["messages"][-1]
+    forked = thread.runnable.update_state(fork, {"messages": [AIMessage("edited", id=reply.id)]})
+    thread.run(None, {"configurable": fork["configurable"] | forked["configurable"]})
+    thread.say("q3")
+    assert sent(model) == ["q1", "edited", "q3"]
+    thread.run({"messages": "q4"}, end)
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q4"]
+
+
+@pytest.mark.parametrize("kind", [*AGENTS, "agent on a history"])
+def test_trimming_that_spares_the_first_message_does_not_save_it_again(kind, memory_store, chat):
+    @before_model
+    def trim(state, runtime):
+        first, *rest = state["messages"]
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), first, *rest[-2:]]}
+
+    model = ScriptedModel(["a1", calls("reserve", room="B2"), "a2"])
+    running = program(kind, memory_store, model, [reserve], middleware=[trim], threads=True)
+    running.say("q1")
+    running.say("q2")
+    assert texts(chat.transcript()) == ["q1", "a1", "q2", "", "ticket 5817 for B2", "a2"]

@@ -1,0 +1,42 @@
+"""What becomes of a turn that never ended, once its thread has a new message."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langchain_memtools.steps import Steps
+from langchain_memtools.turns.state import TurnState, live_messages, live_start, said_in
+from langchain_memtools.turns.threads import Thread
+
+
+class Unfinished(NamedTuple):
+    messages: Sequence[BaseMessage] = ()
+    raised: bool = False
+    """Its run ended in an error. Otherwise it was paused or stopped, and the user has gone on."""
+
+    @property
+    def unanswered(self) -> list[BaseMessage]:
+        """Its input, unless a tool ran."""
+        ran_a_tool = any(message.type == "tool" for message in self.messages)
+        return [] if ran_a_tool else [message for message in self.messages if message.type == "human"]
+
+    @property
+    def maybe_blocked(self) -> list[BaseMessage]:
+        """What a guardrail may have raised on."""
+        reply = [message for message in self.messages[-1:] if message.type == "ai"]
+        return [*self.unanswered, *reply] if self.raised else []
+
+
+def unfinished_turn(thread: Thread, messages: Sequence[BaseMessage], previous: TurnState | None) -> Steps[Unfinished]:
+    if not thread.is_own:
+        # The parent graph holds only the input of such a turn, just before the new one.
+        waiting = [message for message in said_in(messages[live_start(messages) :]) if message.type == "human"][:-1]
+        for count in range(len(waiting), 0, -1):
+            if (raised := (yield from thread.raised_after(waiting[count - 1]))) is not None:
+                return Unfinished(waiting[:count], raised)
+    elif previous and not previous.get("last"):
+        since = said_in(live_messages(messages, previous))
+        if end := next((n for n, m in enumerate(since) if m.type == "human" and m.id not in previous["inputs"]), 0):
+            return Unfinished(since[:end], bool((yield from thread.raised_after(since[end - 1]))))
+    return Unfinished()

@@ -1,0 +1,54 @@
+"""A turn that was blocked, refused or left paused harms no later one."""
+
+import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain.agents.middleware.pii import PIIDetectionError
+
+from testkit.adapters import AGENTS, program
+from testkit.agents import reserve, texts, without_fillers
+from testkit.models import ScriptedModel, calls
+
+pytestmark = pytest.mark.parametrize("kind", [*AGENTS, "agent on a history"])
+
+
+def sent(model):
+    return texts(without_fillers(model.requests[-1]))
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_blocked_input_leaves_the_thread(memory_store, chat, model, kind, sync):
+    guard = PIIMiddleware("email", strategy="block")
+    running = program(kind, memory_store, model, middleware=[guard], threads=True, sync=sync)
+    running.say("q1")
+    for _ in range(2):
+        with pytest.raises(PIIDetectionError):
+            running.say("I am ann@example.com")
+    running.say("q2")
+    assert texts(running.say("q3")["messages"]) == texts(chat.transcript()) == ["q1", "a1", "q2", "a2", "q3", "a3"]
+
+
+def test_a_blocked_reply_leaves_the_thread(memory_store, kind):
+    guard = PIIMiddleware("email", strategy="block", apply_to_output=True)
+    running = program(kind, memory_store, ScriptedModel(["bob@example.com", "a2"]), middleware=[guard], threads=True)
+    with pytest.raises(PIIDetectionError):
+        running.say("q1")
+    assert "bob@example.com" not in texts(running.say("q2")["messages"])
+
+
+def test_two_refused_messages_in_a_row_are_not_sent_again(memory_store, model, kind):
+    running = program(kind, memory_store, model, threads=True)
+    running.say("q1")
+    for text in ("[unwelcome]", "[unwelcome] again"):
+        with pytest.raises(RuntimeError):
+            running.say(text)
+    running.say("q2")
+    assert sent(model) == ["q1", "a1", "q2"]
+
+
+def test_a_user_who_writes_instead_of_approving_is_understood(memory_store, kind):
+    model = ScriptedModel([calls("reserve", room="B2"), "a2", "a3"])
+    approval = HumanInTheLoopMiddleware({"reserve": True})
+    running = program(kind, memory_store, model, [reserve], middleware=[approval], threads=True)
+    for text in ("Book B2 for Monday", "No, B3", "Thanks"):
+        running.say(text)
+    assert sent(model) == ["Book B2 for Monday", "No, B3", "a2", "Thanks"]
