@@ -40,7 +40,7 @@ class Visitor:
 
 
 def _parsed(response: Any, expect: int) -> BeautifulSoup:
-    assert response.status_code == expect, response.text[-2000:]
+    assert response.status_code == expect, response.text.partition("<main")[2][:2000]
     return BeautifulSoup(response.text, "html.parser")
 
 

@@ -45,8 +45,11 @@ def as_json(value: object, indent: int | None = 2) -> str:
 
 
 def _when(at: datetime) -> str:
-    utc = at.astimezone(UTC)
-    return f"{utc.day} {utc:%b %Y, %H:%M} UTC"
+    return f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
+
+
+def _day(iso: str) -> str:
+    return f"{datetime.fromisoformat(iso):%d %b %Y}".lstrip("0")
 
 
 def _counted(count: int, one: str, several: str | None = None) -> str:
@@ -68,7 +71,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters.update(packed=packed, json=as_json, when=_when, counted=_counted)
+_templates.filters.update(packed=packed, json=as_json, when=_when, day=_day, counted=_counted)
 _templates.globals["style"] = Markup(_STYLE)
 
 
