@@ -1,6 +1,7 @@
 """The parts of a user's messages that said something since forgotten. They are not recalled or extracted from."""
 
 import json
+import time
 from collections.abc import Iterable
 
 from langchain_core.messages import BaseMessage
@@ -48,7 +49,8 @@ def withheld(runtime: Runtime, user: str, head: Head) -> Steps[Withheld]:
     if has_marks and not late:  # another process has just settled them
         runtime.indexes.clear(user)
         stored, _ = runtime.indexes.use(runtime.main, user, spaces.FORGOTTEN, head, _stored)
-    while (records := expired(runtime, user)) and any(record.space == spaces.MEMORY for record in records):
+    all_live = runtime.indexes.peek(user, spaces.MEMORY, head, lambda index: not index.has_expired(time.time()))
+    while not all_live and (records := expired(runtime, user)) and any(one.space == spaces.MEMORY for one in records):
         late += yield from expire(runtime, user, records)
         if runtime.read_only:
             break

@@ -118,6 +118,16 @@ class IndexCache(ForkAware):
         for load in loads:
             load.join()
 
+    def peek(self, user: str, space: str, head: Head, work: Callable[[Index], T]) -> T | None:
+        """Runs `work` if there is an index as of `head` that nobody is using. It never reads the database."""
+        slot = self._slots.get((user, space))
+        if slot is None or not slot.lock.acquire(blocking=False):
+            return None
+        try:
+            return work(slot.index) if slot.index is not None and slot.index.head == head else None
+        finally:
+            slot.lock.release()
+
     def use(self, backend: Backend, user: str, space: str, head: Head, work: Callable[[Index], T]) -> T:
         """Runs `work` on an index that is at least as new as `head`."""
         key = (user, space)

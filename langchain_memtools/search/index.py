@@ -154,6 +154,11 @@ class Index:
         """Which rows are neither removed nor expired; None when all are."""
         return None if self._first_expiry > now else self._expiries.values > now
 
+    def has_expired(self, now: float) -> bool:
+        """Whether a row has expired that is not yet removed."""
+        expiries = self._expiries.values
+        return self._first_expiry <= now and bool(((expiries <= now) & (expiries > -math.inf)).any())
+
     def record(self, row: int) -> Record:
         expiry = float(self._expiries.values[row])
         collection = self.collections.distinct[self.collections.codes[row]]
