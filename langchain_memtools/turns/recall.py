@@ -208,13 +208,15 @@ class Recaller:
             search = search._replace(k=8 * len(hits))
         notes = []
         for hit, body in sorted(distinct.values(), key=lambda pair: -pair[0].score):
+            if len(notes) == count:
+                break
             close = closeness_of(body["text"], hit.similarity, probe)
             if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"])):
                 id, source = from_key(hit.record.id), _source_of(body)
                 label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
                 note = Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
                 notes.append(note._replace(collection=from_key(hit.record.collection)))
-        return notes[:count]
+        return notes
 
     def _passages(self, query: Query, head: Head, probe: Probe, selection: Selection) -> Steps[list[Note]]:
         options, in_view = self._options, query.in_view

@@ -16,6 +16,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 from langchain_memtools.storage.sql.database import Row, Statement, in_transaction
 
 T = TypeVar("T")
+_PREPARED = 200  # statements for each connection
 _ROWS_PER_COPY = 2000  # each COPY has a deadline of its own
 # A transaction is idle while its process prepares a large batch, so this is several times the time-out.
 _IDLE_TIMEOUTS = 6
@@ -104,6 +105,7 @@ class PostgresLink(psycopg.Connection[Row]):
         self.adapters.register_dumper(bytes, _BinaryValue)
         self.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be prepared apart
         self._watchdog = watchdog
+        self._used: set[str] = set()
         self._open_pipeline: psycopg.Pipeline | None = None
         self._pipeline_scope = contextlib.ExitStack()
         self._in_transaction = self._own_transactions = False
@@ -120,7 +122,7 @@ class PostgresLink(psycopg.Connection[Row]):
         if process == self.info.backend_pid:
             settings = [*limits, *tuning, "default_transaction_isolation = 'read committed'"]
             watchdog.run(self, lambda: self.execute("; ".join(f"SET {setting}" for setting in settings)))
-            self.prepare_threshold, self.prepared_max = 0, 200
+            self.prepare_threshold, self.prepared_max = 0, _PREPARED
         else:
             self._opening += [f"SET LOCAL {limit}" for limit in limits]
             self._own_transactions = isolation != "read committed"
@@ -128,9 +130,19 @@ class PostgresLink(psycopg.Connection[Row]):
     def _execute(self, sql: str, params: Sequence[Any] = ()) -> psycopg.Cursor[Row]:
         return self.execute(sql, params, prepare=bool(params), binary=True)
 
+    def _must_prepare(self, sql: str, params: Sequence[Any]) -> bool:
+        """Outside a pipeline, the first use of a statement takes a second round trip, to prepare it."""
+        if self._open_pipeline or self.prepare_threshold is None or not params or sql in self._used:
+            return False
+        if len(self._used) >= _PREPARED:
+            self._used.clear()
+        self._used.add(sql)
+        return True
+
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         def run() -> list[Row]:
-            cursor = self._execute(sql, params)
+            with self.pipeline() if self._must_prepare(sql, params) else contextlib.nullcontext():
+                cursor = self._execute(sql, params)
             if self._open_pipeline:
                 self._open_pipeline.sync()
             return _fetched(cursor)
