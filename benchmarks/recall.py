@@ -16,7 +16,7 @@ STAGES = {
     "later": "a user searched before",
     "first": "a user's first search",
     "new": "a first search on a new connection",
-    "second": "a user's second search",
+    "second": "a user's second search, while indexes load",
 }
 
 

@@ -1,6 +1,9 @@
 """Production's conditions: Postgres across a network, heavy users, new processes and many conversations at once."""
 
+import sys
+import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.bench import Bench
 from benchmarks.network import first_turns, many_turns, upkeep
@@ -15,7 +18,6 @@ CASES = (
     many_turns.warm_trips,
     upkeep.short_conversations,
     upkeep.shared_writers,
-    upkeep.idle_store,
 )
 
 
@@ -26,7 +28,12 @@ def table_of(figures: Iterable[Figure]) -> Table:
 
 def run(bench: Bench) -> Result:
     figures: list[Figure] = []
-    for measure in CASES:
-        with bench.case() as case:
-            figures += measure(case)
+    with ThreadPoolExecutor(1) as thread, bench.case() as idle_case:
+        idle = thread.submit(list, upkeep.idle_store(idle_case))  # it only waits, and nothing else here uses Redis
+        for measure in CASES:
+            started = time.monotonic()
+            with bench.case() as case:
+                figures += measure(case)
+            print(f"  {measure.__name__}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+        figures += idle.result()
     return Result(tables=[table_of(figures)])
