@@ -146,3 +146,13 @@ def test_an_export_carries_what_is_set_aside(store, ann):
         assert list(copy.user("ann").list()) == []
         copy.user("ann").session("s").switch("a")
         assert texts(copy.user("ann").list()) == ["I have a cat"]
+
+
+def test_a_fact_goes_with_a_message_that_is_dropped_from_its_key(store, ann):
+    said = [HumanMessage("I row on Sundays"), HumanMessage("I have a ZEBRA")]
+    ann.session("s").add_messages(said, key="k")
+    store.flush()
+    assert len(list(ann.list())) == 2
+    ann.session("s").add_messages(said[:1], key="k")
+    assert texts(ann.list()) == ["I row on Sundays"]
+    assert "ZEBRA" not in json.dumps(ann.export())

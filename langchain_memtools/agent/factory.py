@@ -57,8 +57,8 @@ class AgentOptions(TypedDict, total=False):
     transformers: Sequence[Any] | None
 
 
-def _may_guard(middleware: AgentMiddleware[Any, Any, Any]) -> bool:
-    hooks = (prefix + hook for hook in _GUARDRAIL_HOOKS for prefix in ("", "a"))
+def _has_hook(middleware: AgentMiddleware[Any, Any, Any], *names: str) -> bool:
+    hooks = (prefix + name for name in names for prefix in ("", "a"))
     return any(getattr(type(middleware), hook) is not getattr(AgentMiddleware, hook) for hook in hooks)
 
 
@@ -105,7 +105,8 @@ def create_memory_agent(
         history=history,
         max_iterations=max_iterations,
     )
-    memory.guarded = any(map(_may_guard, middleware))
+    memory.guarded = any(_has_hook(one, *_GUARDRAIL_HOOKS) for one in middleware)
+    memory.screened = any(_has_hook(one, "before_model") for one in middleware)
     own: list[BaseTool] = []
     if store and memory_tools and (memory.recall or not group):
         own = [RememberTool(store=store), RecallTool(store=store), ForgetTool(store=store)]

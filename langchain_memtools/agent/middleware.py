@@ -69,6 +69,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     state_schema = MemoryState
     guarded = True
     """Other middleware may block or change a reply, so it is saved only once they have all seen it."""
+    screened = False
+    """Other middleware is known to look at tool results, so no later turn is sent one that it has not passed."""
 
     def __init__(
         self,
@@ -150,6 +152,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         opened = self._opened(state)
         turn, iterations = opened.turn, state.get("memtools_iterations", 0)
         steps = live_messages(state["messages"], turn.state)
+        yield from turn.record_earlier(state["messages"])
         yield from turn.record(steps, awaits_reply=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
         live = live_messages(request.messages, turn.state) if turn.transcript else list[BaseMessage](request.messages)
@@ -165,7 +168,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         closing = self._limit is not None and iterations >= self._limit
         request = request.override(**changes)
         request = with_cache_mark(closing_request(request) if closing else request)
-        response = yield from _or_fail(turn, call(handler, handler, request))
+        response = yield from _or_fail(turn, call(handler, handler, request), of_model=True)
         update: dict[str, Any] = {"memtools_iterations": iterations + 1, "recalled": list(turn.recalled.items)}
         if closing:
             response = closing_response(response)
@@ -203,11 +206,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
                 mark_private(result)
         # A guardrail sees a result only before the next model call, and a crash must not hide a tool that ran.
         if turn.transcript and (turn.transcript.rewrites or not self.guarded):
-            yield from turn.record([*live, *results])
+            yield from (turn.record_unscreened if self.screened else turn.record)([*live, *results])
         return outcome
 
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
         turn, messages, config = self._opened(state).turn, state["messages"], get_config()
+        yield from turn.record_earlier(messages)
         yield from turn.end(live_messages(messages, turn.state))
         with self._lock:
             self._open.pop(turn.state.get("run", state["memtools_turn"]["id"]), None)
@@ -243,13 +247,13 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return await arun(self._end(state), self._engine.runtime)
 
 
-def _or_fail(turn: ActiveTurn, steps: Steps[Any]) -> Steps[Any]:
+def _or_fail(turn: ActiveTurn, steps: Steps[Any], of_model: bool = False) -> Steps[Any]:
     try:
         return (yield from steps)
     except GraphBubbleUp:  # a pause, or a hand-over to a parent graph
         raise
-    except Exception:
-        yield from turn.fail()
+    except Exception as error:
+        yield from turn.fail(error if of_model else None)
         raise
 
 

@@ -51,6 +51,8 @@ class Conversation(ABC):
     live: Sequence[BaseMessage] = ()
     """The user messages of a turn under way, which its run supplies itself and so are left out here."""
     tool_text: ToolText | None = None
+    partial = False
+    """Only the newest turns are in hand, so they cannot be counted."""
 
     @abstractmethod
     def raw_turns(self, span: int) -> Iterator[Turn]:
@@ -115,12 +117,12 @@ class ListConversation(Conversation):
     def __init__(self, messages: Sequence[BaseMessage], slot: SummarySlot | None = None, partial: bool = False):
         self._messages = messages
         self._slot = slot
-        self._partial = partial
+        self.partial = partial
         self.ran_out = False
 
     def raw_turns(self, span: int) -> Iterator[Turn]:
         for turn in split_turns(self._messages):
-            if self._partial and turn.position[0] == 1:
+            if self.partial and turn.position[0] == 1:
                 self.ran_out = True
                 return
             yield turn

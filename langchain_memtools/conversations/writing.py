@@ -158,17 +158,17 @@ class Writer(NamedTuple):
                 unconfirmed[batch] = turn_id
             raise
 
-    def replace(self, turn_id: str, drafts: Sequence[Draft], stamp: Stamp) -> bool:
-        """Makes the drafts all that a turn holds. True if that changed messages which it held before."""
+    def replace(self, turn_id: str, drafts: Sequence[Draft], stamp: Stamp) -> list[int] | None:
+        """Makes the drafts all that a turn holds. Gives the seqs that it dropped, or None if no message changed."""
         appended = self.append(turn_id, drafts, stamp, complete=True)
         if not (appended and appended.earlier):
-            return False
+            return None
         keys = {draft.key for draft in drafts}
         seqs = self.runtime.sessions.seqs(self.user, self.session, turn_id)
         left_over = [seq for key, seq in seqs.items() if key not in keys]
         started = appended.state.last_seq - len(drafts)
         rewritten = any(row.revised > started for row in self.conversation().rows_at(seqs.values()))
-        return self.change(lambda tree: tree.deleting(left_over)._replace(rewritten=rewritten))
+        return left_over if self.change(lambda tree: tree.deleting(left_over)._replace(rewritten=rewritten)) else None
 
     def change(self, plan: Callable[[Tree], Change]) -> bool:
         """Applies what `plan` makes of the conversation, as one step, and says whether there was anything to do."""

@@ -91,6 +91,7 @@ def current_turn(
         if previous and not engine.belongs_to_another(previous, whose_turn(config)):
             ended = yield from _finish(engine, previous, messages, config)
         turn, obsolete = yield from engine.begin(messages, ended, config)
+        yield from turn.record_earlier(())
     cast(GraphTurn, turn.state)["keeps_calls"] = keeps_calls
     dropped = {message.id for message in obsolete}
     return turn, [message for message in own_messages(messages, turn.state) if message.id not in dropped]

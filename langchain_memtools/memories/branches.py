@@ -5,9 +5,11 @@ aside leaves the chain for the ASIDE space, where nothing serves it, and takes i
 """
 
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from langchain_memtools.checks import to_json
+from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.memories.model import Body, StoredSource, aside_states, body_of, changed_at
 from langchain_memtools.memories.reading import earlier_versions
@@ -29,8 +31,11 @@ class _Plan(NamedTuple):
     aside: list[Body]
 
 
-def follow_branch(runtime: Runtime, user: str, session: str) -> Steps[None]:
-    """Call it after messages are set aside, brought back or rewritten. It is safe to call at any time."""
+def follow_branch(runtime: Runtime, user: str, session: str, withdrawn: Collection[int] = ()) -> Steps[None]:
+    """Call it after messages are set aside, brought back or rewritten. It is safe to call at any time.
+
+    `withdrawn` are the seqs of messages that were deleted as never said, so that their facts go with them.
+    """
     head = read_head(runtime.records, user) if is_user(user) else None
     if head is None:
         return
@@ -40,12 +45,12 @@ def follow_branch(runtime: Runtime, user: str, session: str) -> Steps[None]:
         for record in walk(runtime.records, user, spaces.ASIDE)
         if any(session in _sessions(state) for state in aside_states(record))
     }
-    fates = _Fates(runtime, user)
+    fates = _Fates(runtime, user, {(session, seq) for seq in withdrawn})
     fates.load([body_of(record) for record in served])
     # Only these can change. The others cost no further read.
     doubtful = {one[1:3] for one in served if any(fates.of(s) >= _ASIDE for s in body_of(one)["sources"])}
     for collection, id in sorted(doubtful | aside.keys()):
-        while not (yield from _follow(runtime, user, collection, id)):
+        while not (yield from _follow(runtime, user, collection, id, fates)):
             pass
 
 
@@ -60,8 +65,8 @@ def _citing(index: Index, session: str) -> list[Record]:
 
 
 class _Fates:
-    def __init__(self, runtime: Runtime, user: str) -> None:
-        self._runtime, self._user = runtime, user
+    def __init__(self, runtime: Runtime, user: str, withdrawn: set[tuple[str, int]]) -> None:
+        self._runtime, self._user, self._withdrawn = runtime, user, withdrawn
         self._known: dict[tuple[str, int], Placed | None] = {}
 
     def load(self, bodies: list[Body]) -> None:
@@ -73,6 +78,10 @@ class _Fates:
     def of(self, source: StoredSource) -> int:
         if "document" in source:
             return _CURRENT
+        if any((source["session"], seq) in self._withdrawn for seq in source.get("seqs", ())):
+            state = state_of(self._runtime, self._user, source["session"])
+            if state and state.epoch == source["epoch"]:
+                return _REWRITTEN
         if "seqs" in source:
             found = (self._known[source["session"], seq] for seq in source["seqs"])
             rows = [one.row for one in found if one and one.epoch == source["epoch"]]
@@ -118,7 +127,7 @@ def _identity(state: Body) -> object:
     return state["text"], changed_at(state), basis_of(state)[:1]
 
 
-def _follow(runtime: Runtime, user: str, collection: str, id: str) -> Steps[bool]:
+def _follow(runtime: Runtime, user: str, collection: str, id: str, fates: _Fates) -> Steps[bool]:
     """False if it must be done again, because the memory or its messages changed meanwhile."""
     record, away = (read_one(runtime.records, user, space, collection, id) for space in (spaces.MEMORY, spaces.ASIDE))
     holder = record or away
@@ -126,7 +135,7 @@ def _follow(runtime: Runtime, user: str, collection: str, id: str) -> Steps[bool
         return True
     chain = [*map(body_of, [*earlier_versions(runtime, user, record), record])] if record else []
     aside = sorted(aside_states(away), key=_order) if away else []
-    plan = _Fates(runtime, user).plan(chain, aside)
+    plan = fates.plan(chain, aside)
     if plan == (chain, aside):
         return True
     embedded = None

@@ -227,7 +227,7 @@ class Revision(NamedTuple):
 
     state: SessionRow
     inserts: Sequence[MessageRow] = ()
-    updates: Sequence[MessageRow] = ()  # only `revised`, `aside`, `branch` and `id_hash` are written
+    updates: Sequence[MessageRow] = ()  # only `status`, `revised`, `aside`, `branch` and `id_hash` are written
     deletes: Sequence[int] = ()
     summary: str | None = None  # the stored summary is dropped unless it is this one
     jobs: Sequence[JobRequest] = ()

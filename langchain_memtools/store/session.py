@@ -99,8 +99,8 @@ class Session(SessionTwins):
         if not drafts:
             return
         if key is not None:
-            if self._writer.replace(digest(checked_id(key, "key")), drafts, stamp):
-                yield from follow_change(self._writer)
+            if (dropped := self._writer.replace(digest(checked_id(key, "key")), drafts, stamp)) is not None:
+                yield from follow_change(self._writer, dropped)
         elif all(map(has_chosen_id, listed)):
             self._writer.append(digest([draft[:2] for draft in drafts], *stamp[:2]), drafts, stamp, complete=True)
         else:

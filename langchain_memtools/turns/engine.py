@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelRefusalError
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memtools.checks import key_of
+from langchain_memtools.conversations.codec import wording
 from langchain_memtools.conversations.conversation import Context
 from langchain_memtools.conversations.group import attributed
 from langchain_memtools.conversations.repair import note
@@ -74,6 +76,8 @@ class ActiveTurn:
         self.transcript = transcript
         """None for a run inside a tool, which has no conversation of its own."""
         self.recalled = RecallContext()
+        self.brought: list[BaseMessage] = []
+        """The messages that `record_earlier` is to save, as they were given."""
         self._options = options
         self._earlier: Context | None = None
 
@@ -83,6 +87,21 @@ class ActiveTurn:
             messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
             answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
             yield from self.transcript.save(messages, answered, ended)
+
+    def record_unscreened(self, live: Sequence[BaseMessage]) -> Steps[None]:
+        """Saves tool results that a guardrail has yet to see. They count as said from the next `record` on."""
+        if self.transcript:
+            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended=False)
+            yield from self.transcript.save(messages, answered=False, ended=False)
+
+    def record_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
+        """Saves the earlier turns that the run brought and the transcript lacks, as `messages` now have them."""
+        if self.transcript and (brought := self.state.get("brought")):
+            given = {message.id: message for message in self.brought}
+            known = given | {message.id: message for message in said_in(messages)}
+            earlier = keyed([known[id] for id in brought if id in known], (), self._options.save_tool_calls, False)
+            yield from self.transcript.save_earlier(earlier, {id: wording(one) for id, one in given.items()})
+            self.state["brought"], self.brought = [], []
 
     def context(self, inputs: Sequence[BaseMessage], model: object = None) -> Steps[Context]:
         """The earlier turns that the strategy chooses."""
@@ -138,13 +157,15 @@ class ActiveTurn:
         yield from self.record(live, ended=True)
         yield from self.keep_summary()
 
-    def fail(self) -> Steps[None]:
-        """The caller goes on to raise its own error, which matters more than one from here."""
+    def fail(self, error: BaseException | None = None) -> Steps[None]:
+        """`error` is the model's, if it raised. The caller goes on to raise it, so nothing is raised from here."""
         try:
             if self.transcript:
                 yield from self.transcript.fail()
-        except MemtoolsError as error:
-            logger.warning("A turn failed, and that could not be recorded: %s", error)
+                if _is_refusal(error):
+                    yield from self.transcript.hold_back_results()
+        except MemtoolsError as failure:
+            logger.warning("A turn failed, and that could not be recorded: %s", failure)
 
     def note_thread(self, messages: Sequence[BaseMessage], config: RunnableConfig, ended: bool) -> None:
         """Remembers what the graph's state holds now, so that the next turn can tell what is new or changed."""
@@ -163,7 +184,10 @@ class Engine:
     def begin(
         self, messages: Sequence[BaseMessage], previous: TurnState | None, config: RunnableConfig, context: Any = None
     ) -> Steps[tuple[ActiveTurn, list[BaseMessage]]]:
-        """Gives the turn, and any messages that should leave the state. `previous` is the thread's last turn."""
+        """Gives the turn, and any messages that should leave the state. `previous` is the thread's last turn.
+
+        Call the turn's `record_earlier` next, or once guardrails have seen the state.
+        """
         who, thread = whose_turn(config, context), Thread.of(config)
         intruders: list[str] = []
         if thread and who.session_id:
@@ -173,15 +197,17 @@ class Engine:
         state = opening.new_turn(messages, who, self.options.group, config, context)
         # An agent inside a tool works for the one that called it.
         state["collection"] = self.options.collection or current_collection()
-        transcript, obsolete = self._transcript(state, None, resumed=False), []
+        transcript = self._transcript(state, None, resumed=False)
+        obsolete: list[BaseMessage] = []
         if transcript and thread:
             intruders += yield from transcript.leave_behind((yield from unfinished_turn(thread, messages, previous)))
             messages = [message for message in messages if message.id not in intruders]
         state["intruders"] = intruders
+        turn = ActiveTurn(self.options, state, transcript)
         if transcript:
-            keep_calls = self.options.save_tool_calls
-            obsolete = yield from opening.catch_up(transcript, messages, previous, thread, keep_calls)
-        return ActiveTurn(self.options, state, transcript), obsolete
+            turn.brought, obsolete = yield from opening.catch_up(transcript, messages, previous, thread)
+            state["brought"] = [message.id for message in turn.brought if message.id]
+        return turn, obsolete
 
     def resume(self, state: TurnState, saved: dict[str, str] | None = None) -> ActiveTurn:
         """Takes up a turn from its state, which may come from an earlier checkpoint."""
@@ -234,6 +260,12 @@ class Engine:
                 owners = yield from thread.input_of(owner)
                 raise refuse(self.runtime, owner, [m for m in _waiting(messages, None) if m.id not in owners])
         thread.add_member(self.runtime, user)
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """Whether the provider objects to what a request says. One that was only too long is shortened next time."""
+    refused = isinstance(error, ModelInvalidRequestError | ModelRefusalError)
+    return refused and not isinstance(error, ContextOverflowError)
 
 
 def _waiting(messages: Sequence[BaseMessage], previous: TurnState | None) -> list[BaseMessage]:

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memtools import upstream
-from langchain_memtools.conversations.codec import draft_of, has_chosen_id, wording
+from langchain_memtools.conversations.codec import has_chosen_id, wording
 from langchain_memtools.conversations.reconcile import Alignment
 from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.writing import digest
@@ -17,7 +17,7 @@ from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns import following
 from langchain_memtools.turns.identity import Identity, given_value
-from langchain_memtools.turns.state import SPARED, TurnState, keyed, live_start, said_in, stored_id
+from langchain_memtools.turns.state import SPARED, TurnState, live_start, said_in, stored_id
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript
 
@@ -77,6 +77,8 @@ def _bounds(messages: Sequence[BaseMessage], previous: TurnState | None) -> tupl
     last = _place_of(messages, previous.get("last") or "")
     # What the thread kept of earlier turns was saved at the time. If it has been deleted since, it stays so.
     unseen = start if last is None else last + 1
+    if last is None and (brought := previous.get("brought")):  # that turn was stopped before it could save them
+        unseen = min((place for place, m in enumerate(messages) if stored_id(m.id) in brought), default=unseen)
     return unseen, max(start, unseen)  # a run may bring no new user message
 
 
@@ -85,9 +87,8 @@ def catch_up(
     messages: Sequence[BaseMessage],
     previous: TurnState | None,
     thread: Thread | None,
-    keep_calls: bool,
-) -> Steps[list[BaseMessage]]:
-    """Makes the transcript agree with what came before the turn. Gives any messages that an edit has made obsolete."""
+) -> Steps[tuple[list[BaseMessage], list[BaseMessage]]]:
+    """Puts the transcript on the turn's branch. Gives the earlier messages that it lacks, and those an edit ended."""
     turn, obsolete = transcript.turn, []
     unseen, start = _bounds(messages, previous)
     # In a group, whatever one sender does not show is others' turns.
@@ -113,19 +114,11 @@ def catch_up(
         found = transcript.aligned(said)
     start = _settle(turn, messages, start, found)
     live = {message.id for message in messages[start:]}
-    earlier = keyed([message for message in found.unsaved if message.id not in live], (), keep_calls, ended=False)
-    if earlier and isinstance(transcript, HistoryTranscript):
-        yield from transcript.add(list(earlier.values()))
-    elif (
-        earlier and isinstance(transcript, StoredTranscript) and not _may_be_deleted(transcript, thread, redone, found)
-    ):
-        # A history from elsewhere may be years old, but what follows an edit was extracted from before.
-        extracts = transcript.writer.extracts(turn["extract"] and (bool(redone) or found.edited))
-        drafts = [
-            draft_of(key, message, extracts, collection=turn.get("collection")) for key, message in earlier.items()
-        ]
-        transcript.writer.append(f"{turn['id']}-earlier", drafts, transcript.stamp(), complete=True)
-    return obsolete
+    earlier = [message for message in found.unsaved if message.id not in live]
+    turn["edited"] = bool(redone) or found.edited
+    if earlier and isinstance(transcript, StoredTranscript) and _may_be_deleted(transcript, thread, redone, found):
+        return [], obsolete
+    return earlier, obsolete
 
 
 def _may_be_stored(transcript: StoredTranscript | HistoryTranscript, said: Sequence[BaseMessage]) -> bool:

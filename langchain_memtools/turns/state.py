@@ -28,6 +28,8 @@ class TurnState(TypedDict):
     inputs: list[str]  # the ids of its first messages
     stored: list[str]  # the ids of those of its messages that another run has stored
     first: NotRequired[list[str]]  # the ids of the state's first messages, if they come before the turn
+    brought: NotRequired[list[str]]  # the ids of earlier messages that the run was given, until they are saved
+    edited: NotRequired[bool]  # those follow an edit, and are not a history from elsewhere
     run: NotRequired[str]  # tells apart the agents that share a turn
     tenant: NotRequired[str | None]
     collection: NotRequired[str | None]  # that the agent is kept to

@@ -4,34 +4,36 @@ import itertools
 import secrets
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_memtools.checks import to_key, utc_offset
 from langchain_memtools.conversations.codec import decode, draft_of, wording
 from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
 from langchain_memtools.conversations.reconcile import Alignment, align, listed_exchanges, stored_exchanges
 from langchain_memtools.conversations.repair import calls_of, repaired
-from langchain_memtools.conversations.strategies import Strategy, selected
+from langchain_memtools.conversations.strategies import CachingWindow, Strategy, selected
 from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.tool_text import ToolText
+from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.steps import Steps, call, done
-from langchain_memtools.storage.contract import FAILED, PENDING, SAID
+from langchain_memtools.storage.contract import FAILED, PENDING, SAID, Draft
 from langchain_memtools.turns.histories import check_owner, with_owner
 from langchain_memtools.turns.state import TurnState, said_in
 from langchain_memtools.turns.unfinished import Unfinished
-from langchain_memtools.turns.upkeep import follow_change
+from langchain_memtools.turns.upkeep import change, follow_change
 
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory
 
 Keyed = dict[str, BaseMessage]
 _FIRST_READ = 64  # messages
+_COUNTED = 512  # the default strategy caches best when it can number the turns, so it reads this many
 
 
 class Transcript(ABC):
@@ -51,11 +53,19 @@ class Transcript(ABC):
 
     @abstractmethod
     def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
-        """Saves what is new in the turn so far. Until it is `answered`, it holds only the user's input."""
+        """Saves what is new in the turn. What is not `answered` is kept, but not yet sent or searched."""
+
+    def save_earlier(self, messages: Keyed, typed: Mapping[str | None, int]) -> Steps[None]:
+        """Saves turns that come before this one. `typed` has the wording of each message before guardrails saw it."""
+        return done(None)
 
     @abstractmethod
     def fail(self) -> Steps[None]:
         """The model or a tool has raised."""
+
+    def hold_back_results(self) -> Steps[None]:
+        """The provider has refused the newest tool results, and would refuse every later request that held them."""
+        return done(None)
 
     def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
         """Keeps the question of a turn that was paused, since the new message may well refer to it.
@@ -73,7 +83,8 @@ class Transcript(ABC):
         self, strategy: Strategy, inputs: Sequence[BaseMessage], tool_text: ToolText | None, model: object
     ) -> Steps[Context]:
         """The turns before this one."""
-        at_least = None if strategy.counts_from_start else _FIRST_READ
+        first = _COUNTED if isinstance(strategy, CachingWindow) else _FIRST_READ
+        at_least = None if strategy.counts_from_start else first
         while True:
             conversation = yield from self.conversation(at_least)
             conversation.live = [message for message in inputs if message.type == "human" and self.holds_inputs()]
@@ -117,11 +128,11 @@ class StoredTranscript(Transcript):
 
     def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
         with self._lock:
-            changed = self._resumed and self._resume(messages)
-            changed |= self._withdraw(messages)
+            replayed = self._resumed and self._resume(messages)
+            withdrawn = self._withdraw(messages)
             self._append(messages, SAID if answered else PENDING)
-        if changed:
-            yield from follow_change(self.writer)
+        if replayed or withdrawn:
+            yield from follow_change(self.writer, withdrawn)
 
     def skip_saved_by_others(self, live: Sequence[BaseMessage]) -> None:
         """An agent in the graph saves its own steps. What comes after must follow them, so it is a run of its own."""
@@ -141,6 +152,18 @@ class StoredTranscript(Transcript):
             self.writer.append(self.turn["id"], (), self.stamp(), status=FAILED, epoch=self.turn.get("epoch"))
         return done(None)
 
+    def hold_back_results(self) -> Steps[None]:
+        writer = self.writer
+        seqs = writer.runtime.sessions.seqs(writer.user, writer.session, self.turn["id"]).values()
+
+        def plan(tree: Tree) -> Change:
+            newest_first = reversed(writer.conversation().rows_at(seqs))
+            results = itertools.takewhile(lambda row: decode(row.body).type == "tool", newest_first)
+            return Change([(row, row._replace(status=FAILED)) for row in results])
+
+        if (yield from change(writer, plan)):
+            self._answered = False
+
     def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
         rows_of = self.writer.conversation().rows_with_id
         if not earlier.raised:
@@ -149,17 +172,26 @@ class StoredTranscript(Transcript):
                 self.writer.append(turn_id, ())
         return done([str(message.id) for message in earlier.maybe_blocked if not rows_of(str(message.id))])
 
-    def _append(self, messages: Keyed, status: int) -> None:
-        extracts, typed = self.writer.extracts(self.turn["extract"]), self.turn.get("typed", {})
-        collection = self.turn.get("collection")
+    def save_earlier(self, messages: Keyed, typed: Mapping[str | None, int]) -> Steps[None]:
+        # A history from elsewhere may be years old, but what follows an edit was extracted from before.
+        if drafts := self._drafts(messages, self.turn["extract"] and self.turn.get("edited", False), typed):
+            self.writer.append(f"{self.turn['id']}-earlier", drafts, self.stamp(), complete=True)
+        return done(None)
 
+    def _drafts(self, messages: Keyed, extract: bool, typed: Mapping[Any, int]) -> list[Draft]:
         def as_typed(message: BaseMessage) -> int | None:
-            original = typed.get(message.id or "")
+            original = typed.get(message.id) if message.type == "human" else None
             return None if original is None or original == wording(message) else original
 
-        drafts = (draft_of(key, message, extracts, as_typed(message), collection) for key, message in messages.items())
+        extracts, collection = self.writer.extracts(extract), self.turn.get("collection")
+        return [draft_of(key, message, extracts, as_typed(message), collection) for key, message in messages.items()]
+
+    def _append(self, messages: Keyed, status: int) -> None:
+        drafts = self._drafts(messages, self.turn["extract"], self.turn.get("typed", {}))
         new = {draft: mark for draft in drafts if self.saved.get(draft.key) != (mark := digest(draft.body))}
-        answers = status == SAID and not self._answered and bool(self.saved)
+        # A call is saved as its tool starts, which says nothing of a result that waits beside it.
+        calling = any(map(calls_of, list(messages.values())[-1:]))
+        answers = status == SAID and not self._answered and bool(self.saved) and not calling
         if self.gone or not (new or answers):
             return
         counted = sum(messages[draft.key].type == "human" and draft.key not in self.saved for draft in new)
@@ -167,19 +199,20 @@ class StoredTranscript(Transcript):
         if appended := self.writer.append(self.turn["id"], list(new), self.stamp(), **options):
             self.turn["epoch"] = appended.state.epoch
             self.saved |= {draft.key: mark for draft, mark in new.items()}
-            self._answered |= status == SAID
+            self._answered = status == SAID
             self._replies |= {key for key, message in messages.items() if _is_reply(message)}
         self.gone = appended is None
 
-    def _withdraw(self, messages: Keyed) -> bool:
+    def _withdraw(self, messages: Keyed) -> list[int]:
         """Deletes a reply that a guardrail has taken out of the state. Calls and results stay: those tools ran."""
         gone = self._replies - messages.keys()
         # With the user's message gone too, it is trimming that took the reply out, and not a guardrail.
         if not gone or all(message.type != "human" for message in messages.values()):
-            return False
+            return []
         seqs = self.writer.runtime.sessions.seqs(self.writer.user, self.writer.session, self.turn["id"])
         self._replies -= gone
-        return self.writer.change(lambda tree: tree.deleting([seqs[key] for key in gone if key in seqs]))
+        withdrawn = [seqs[key] for key in gone if key in seqs]
+        return withdrawn if self.writer.change(lambda tree: tree.deleting(withdrawn)) else []
 
     def _resume(self, messages: Keyed) -> bool:
         """Learns what is stored of the turn. If that goes past the state, this is a replay, and a new branch."""
@@ -271,6 +304,14 @@ class HistoryTranscript(Transcript):
         self._waiting |= messages
         if ended or not self._whole_turns:
             yield from self._add_waiting()
+
+    def save_earlier(self, messages: Keyed, typed: Mapping[str | None, int]) -> Steps[None]:
+        # A run that is taken up again may have added them before it failed.
+        new = list(messages.values())
+        if self._resumed:
+            new = (yield from self.aligned([*new, HumanMessage("")])).unsaved[:-1]
+        if new:
+            yield from self.add(new)
 
     def _count_stored(self, live: list[BaseMessage]) -> Steps[int]:
         """Of a turn that another process began. The history may have dropped ids, or hold the same words twice."""

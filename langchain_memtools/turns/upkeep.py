@@ -1,7 +1,7 @@
 """Keeps what is made from a conversation in step with it: its summary, and the memories drawn from it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from langchain_memtools.conversations.conversation import Conversation
 from langchain_memtools.conversations.strategies import Strategy, maintained
@@ -33,9 +33,9 @@ def change(writer: Writer, plan: Callable[[Tree], Change]) -> Steps[bool]:
     return changed
 
 
-def follow_change(writer: Writer) -> Steps[None]:
+def follow_change(writer: Writer, withdrawn: Collection[int] = ()) -> Steps[None]:
     """The change has queued a job that does the same, so a failure here need not fail the caller."""
     try:
-        yield from follow_branch(*writer[:3])
+        yield from follow_branch(*writer[:3], withdrawn)
     except MemtoolsError as error:
         logger.warning("Memories will follow this change of branch in a background job: %s", error)

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 
@@ -140,3 +141,22 @@ def test_an_explicit_window_keeps_its_own_budget_on_a_large_model(memory_store):
 def test_a_senseless_context_size_is_refused():
     with pytest.raises(InvalidInput, match="context_tokens"):
         CachingWindow(0)
+
+
+def test_a_long_history_of_another_library_is_not_read_whole():
+    class Long(InMemoryChatMessageHistory):
+        def newest(self, count):
+            counts.append(count)
+            return self.messages[-count:]
+
+        anewest = None
+
+    counts = []
+    history = Long(messages=[kind(f"m{n}") for n in range(400) for kind in (HumanMessage, AIMessage)])
+    model = ScriptedModel(lambda messages: "ok")
+    agent = create_memory_agent(model, history=lambda session_id: history)
+    for n in range(30):
+        agent.invoke({"messages": f"q{n}"}, {"configurable": {"session_id": "s"}})
+    assert max(counts) == 512
+    assert all(22 <= len(request) <= 40 for request in model.requests)
+    assert len({request[1].text for request in model.requests}) <= 10

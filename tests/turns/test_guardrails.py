@@ -4,6 +4,7 @@ import json
 
 import pytest
 from langchain.agents.middleware import PIIMiddleware, after_agent, after_model
+from langchain.agents.middleware.pii import PIIDetectionError
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -144,3 +145,32 @@ def test_a_reply_with_the_id_of_a_loaded_one_is_kept(memory_store, chat, threads
     for _ in range(3):
         assert running.say("ping")["messages"][-1].text == "pong"
     assert texts(chat.transcript()) == ["ping", "pong"] * 3
+
+
+@pytest.mark.parametrize("kind", [*AGENTS, "agent on a history"])
+def test_a_history_that_is_new_to_the_store_is_saved_as_guardrails_leave_it(memory_store, chat, kind):
+    model = ScriptedModel(["Sure.", "Bye."])
+    running = program(kind, memory_store, model, middleware=[PIIMiddleware("email")])
+    history = [HumanMessage("Write to ann@example.com please", id="m0"), AIMessage("Will do."), HumanMessage("Thanks")]
+    running.say(history)
+    running.say([*history, AIMessage("Sure."), HumanMessage("Bye")])
+    assert len(chat.transcript()) == 6
+    assert "example.com" not in json.dumps(memory_store.user("ann").export()) + repr(model.requests)
+
+
+@pytest.mark.parametrize("kind", [*AGENTS, "agent on a history"])
+def test_a_history_that_is_blocked_is_not_saved(memory_store, chat, model, kind):
+    running = program(kind, memory_store, model, middleware=[PIIMiddleware("email", strategy="block")])
+    with pytest.raises(PIIDetectionError):
+        running.say([("human", "I am ann@example.com"), ("ai", "Something went wrong."), ("human", "Hello?")])
+    running.say("Hi")
+    assert texts(chat.transcript()) == ["Hi", "a1"]
+
+
+def test_a_history_outlasts_a_first_turn_that_is_blocked_on_its_thread(memory_store, chat, model):
+    guard = PIIMiddleware("email", strategy="block")
+    running = program("agent", memory_store, model, middleware=[guard], threads=True)
+    with pytest.raises(PIIDetectionError):
+        running.say([("human", "Old question"), ("ai", "Old answer"), ("human", "I am ann@example.com")])
+    running.say("Hi")
+    assert texts(chat.transcript()) == ["Old question", "Old answer", "Hi", "a1"]

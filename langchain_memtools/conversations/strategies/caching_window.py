@@ -9,6 +9,7 @@ from typing import NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import checked_count
+from langchain_memtools.conversations.codec import wording
 from langchain_memtools.conversations.conversation import Context, Conversation, Turn
 from langchain_memtools.conversations.strategies.base import Strategy
 from langchain_memtools.conversations.strategies.window import Window
@@ -57,10 +58,6 @@ class CachingWindow(Strategy):
     def __repr__(self) -> str:
         return f"CachingWindow({self.context_tokens or ''})"
 
-    @property
-    def counts_from_start(self) -> bool:
-        return True
-
     def for_model(self, model: object) -> Strategy:
         size = context_size(model)
         return self if self.context_tokens or not size else _for_context(max(size, 100))
@@ -70,7 +67,12 @@ class CachingWindow(Strategy):
         # cut in every process, at a cost that does not grow with the conversation.
         turns: Iterator[_Sized] = map(self._sized, conversation.turns(8 * _STEP))
         turns = itertools.chain(list(itertools.islice(turns, 1)), turns)  # the count is known after the first read
-        added = list(itertools.islice(turns, max(conversation.turn_count() - len(conversation.live), 0) % _STEP))
+        if conversation.partial:
+            turns, ahead = itertools.tee(turns)
+            since = _since_landmark(list(itertools.islice(ahead, _STEP)))
+        else:
+            since = max(conversation.turn_count() - len(conversation.live), 0) % _STEP
+        added = list(itertools.islice(turns, since))
         kept = self._compacted(turns, self._most)
         for sized in reversed(added):
             kept.insert(0, sized)
@@ -128,6 +130,12 @@ class CachingWindow(Strategy):
                     size += count_tokens(new)
             fitted += new
         return fitted
+
+
+def _since_landmark(newest_first: Sequence[_Sized]) -> int:
+    """Where turns cannot be numbered, the one with the lowest checksum stands in for the last tenth turn."""
+    checksums = [sum(map(wording, sized.turn.messages)) % 2**32 for sized in newest_first]
+    return checksums.index(min(checksums)) if checksums else 0
 
 
 @functools.lru_cache(maxsize=32)

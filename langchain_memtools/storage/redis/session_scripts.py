@@ -101,19 +101,18 @@ local first = last + 1
 local stored = redis.call('HGET', turns, batch.turn_id)
 local turn = stored and cjson.decode(stored) or {first, {}}
 
--- Only the first and the last of the turn's messages are read, unless those await a reply or are set aside.
+-- Only the first and the last of the turn's messages are read, unless the last is not yet said.
 local earlier, lowest, highest = 0, math.huge, 0
 for _, seq in pairs(turn[2]) do
   earlier, lowest, highest = earlier + 1, math.min(lowest, seq), math.max(highest, seq)
 end
 local aside, branch = '', ''
 if earlier > 0 then
-  local opening = parse(at(lowest))
+  local opening, closing = parse(at(lowest)), parse(at(highest))
   if opening.aside ~= '' then
-    local closing = parse(at(highest))
     aside, branch = closing.aside, closing.branch
   end
-  if opening.status ~= SAID and opening.status ~= batch.status then
+  if closing.status ~= SAID and closing.status ~= batch.status then
     for _, seq in pairs(turn[2]) do
       local m = parse(at(seq))
       if m.status ~= SAID then
@@ -178,7 +177,7 @@ for _, update in ipairs(change.updates) do
   local message = at(update[1])
   if message then
     local m = parse(message)
-    m.revised, m.aside, m.branch, m.id_hash = unpack(update, 2)
+    m.revised, m.aside, m.branch, m.id_hash, m.status = unpack(update, 2)
     replace(m)
   end
 end

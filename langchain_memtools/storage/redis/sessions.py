@@ -93,7 +93,9 @@ class RedisSessions:
             "lifetime": "" if expires_at is None else str(expires_at - time.time()),
             "summary": revision.summary or "",
             "deletes": [*map(str, revision.deletes)],
-            "updates": [[*map(_text, (m.seq, m.revised, m.aside, m.branch, m.id_hash))] for m in revision.updates],
+            "updates": [
+                [*map(_text, (m.seq, m.revised, m.aside, m.branch, m.id_hash, m.status))] for m in revision.updates
+            ],
             "inserts": [*map(_stored, revision.inserts)],
         }
         return bool(self.script(scripts.REVISE, user, session, to_json(change), packed_jobs(user, revision.jobs)))

@@ -52,12 +52,12 @@ class PostgresSessions(SqlSessions):
 
     def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None:
         sql = (
-            f"UPDATE {self._messages} SET (revised, aside, branch, id_hash) = "
-            "(SELECT (new->>0)::bigint, (new->>1)::bigint, (new->>2)::bigint, (new->>3)::int "
+            f"UPDATE {self._messages} SET (revised, aside, branch, id_hash, status) = "
+            "(SELECT (new->>0)::bigint, (new->>1)::bigint, (new->>2)::bigint, (new->>3)::int, (new->>4)::int2 "
             "FROM jsonb_extract_path($3::jsonb, seq::text) AS new) "
             f"WHERE {ONE} AND seq = ANY(ARRAY(SELECT jsonb_object_keys($3::jsonb)::bigint))"
         )
-        changes = {row.seq: (row.revised, row.aside, row.branch, row.id_hash) for row in rows}
+        changes = {row.seq: (row.revised, row.aside, row.branch, row.id_hash, row.status) for row in rows}
         link.rows(sql, (user, session, json.dumps(changes)))
 
     def _pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[Row]:

@@ -31,10 +31,11 @@ class SqliteSessions(SqlSessions):
 
     def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None:
         sql = (
-            f"UPDATE {self._messages} SET revised = $4, aside = $5, branch = $6, id_hash = $7 WHERE {ONE} AND seq = $3"
+            f"UPDATE {self._messages} SET revised = $4, aside = $5, branch = $6, id_hash = $7, status = $8 "
+            f"WHERE {ONE} AND seq = $3"
         )
         for row in rows:
-            link.rows(sql, (user, session, row.seq, row.revised, row.aside, row.branch, row.id_hash))
+            link.rows(sql, (user, session, row.seq, row.revised, row.aside, row.branch, row.id_hash, row.status))
 
     def _pick(self, user: str, wanted: Sequence[tuple[str, int]]) -> list[Row]:
         sql = (
