@@ -149,7 +149,8 @@ def test_a_long_history_of_another_library_is_not_read_whole():
             counts.append(count)
             return self.messages[-count:]
 
-        anewest = None
+        async def anewest(self, count):
+            return self.newest(count)
 
     counts = []
     history = Long(messages=[kind(f"m{n}") for n in range(400) for kind in (HumanMessage, AIMessage)])

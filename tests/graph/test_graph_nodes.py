@@ -224,7 +224,7 @@ def test_an_agent_between_the_nodes_is_not_saved_twice(store, checkpointer):
     graph = chain(*nodes, checkpointer=checkpointer)
     for text in "ab":
         graph.invoke({"messages": text}, ANN)
-    assert texts(without_fillers(model.requests[-1])) == ["a", "re a", "bye", "b"]
+    assert texts(without_fillers(model.requests[-1])) == ["a", "re a\n\nbye", "b"]
     assert stored(store) == ["a", "re a", "bye", "b", "re b", "bye"]
 
 
