@@ -77,7 +77,7 @@ def test_rows_that_already_name_a_user_are_that_users(pgvector):
 def test_what_a_user_writes_over_a_common_row_is_not_shown_to_others(pgvector):
     store = pgvector()
     store.add_texts(["north"], ids=["address"])
-    tools = Kit(vectorstore=store)
+    tools = Kit(vectorstore=store, unowned_rows="edit")
     use(tools.remember, content="Ann lives at 4 Elm Road", update_similar="north")
     assert "Elm" in use(tools.lookup, id="address").content
     assert ids(use(tools.recall, "bob", query="address")) == []
@@ -144,8 +144,8 @@ def test_recall_fills_k_behind_an_approximate_index(engine, postgres_url):
         db.execute(f'ALTER DATABASE "{db.info.dbname}" SET enable_seqscan = off')
     store.apply_vector_index(HNSWIndex())
     tools = Kit(vectorstore=store)
-    for _ in range(6):
-        use(tools.remember, content="east")
+    for number in range(6):
+        use(tools.remember, content="east", id=f"e{number}")
     assert len(ids(use(tools.recall, query="north"))) == 5
     assert len(ids(use(tools.recall, "bob", query="north", filter={"n": {"$lte": 4}}))) == 4
 

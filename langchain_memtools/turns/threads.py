@@ -15,6 +15,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.scope_keys import (
+    is_user,
     scope_key,
 )
 from langchain_memtools.storage.transaction import Transaction
@@ -86,8 +87,9 @@ class Thread(NamedTuple):
 
     def first_user(self) -> Steps[str | None]:
         """The scope that first gave the thread input. LangGraph copies a run's ids into its checkpoints."""
-        users = [named_in(saved.metadata) for saved in (yield from self._checkpoints("input", None))]
-        return next(filter(None, reversed(users)), None)
+        inputs = (yield from self._checkpoints("input", None))[::-1]
+        named = [key for saved in inputs if (key := named_in(saved.metadata))]
+        return next(filter(is_user, named), named[0] if named else None)
 
     def input_of(self, user: str) -> Steps[set[str | None]]:
         """The ids of the messages that were last in the state during that user's recent runs."""

@@ -69,6 +69,14 @@ def test_a_thread_is_one_tenants_and_goes_with_it(memory_store, kind):
     assert memory_store.tenant("acme").erase(saver)["threads"] == 1
 
 
+def test_a_thread_that_a_tenants_visitor_began_is_its_first_users(memory_store):
+    chat = program("agent as a node", memory_store, fine(), threads=True)
+    for user in (None, "ann"):
+        chat.run({"messages": "Hello"}, ids(user, tenant_id="acme", thread_id="t"))
+    with pytest.raises(Conflict, match="another user"):
+        chat.run({"messages": "Tell me"}, ids("bob", tenant_id="acme", thread_id="t"))
+
+
 def test_tools_inner_agents_and_graph_items_stay_in_the_tenant(memory_store):
     inner = create_memory_agent(
         ScriptedModel([calls("remember_knowledge", content="Likes tea"), "Ok."]), store=memory_store
