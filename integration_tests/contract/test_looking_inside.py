@@ -5,6 +5,8 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from integration_tests.contract.test_branches_and_paging import say
 from langchain_memtools import Everything, NotFound, Window
+from langchain_memtools.conversations.codec import draft_of
+from langchain_memtools.store.internals import writer_of
 
 
 def around(chat, message_id, before, after):
@@ -24,6 +26,16 @@ def test_a_message_comes_with_its_neighbours_on_its_own_branch(ann):
     assert around(chat, "hello", 0, 0) == ([], "hello", [])
     with pytest.raises(NotFound):
         chat.around("nothing")
+
+
+def test_neighbours_are_those_of_the_transcript_when_runs_interleave(ann):
+    chat = ann.session("s")
+    for key, kind in enumerate((HumanMessage, AIMessage, AIMessage)):
+        for turn in "abc":
+            writer_of(getattr(chat, "target", chat)).append(turn, [draft_of(str(key), kind("x", id=f"{turn}{key}"))])
+    ids = [event.id for event in chat.events()]
+    for place, id in enumerate(ids):
+        assert around(chat, id, 2, 2) == (ids[max(place - 2, 0) : place], id, ids[place + 1 : place + 3])
 
 
 def test_forks_name_each_branch_that_was_set_aside(ann):

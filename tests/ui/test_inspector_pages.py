@@ -156,6 +156,8 @@ def test_recall_shows_each_passage_in_its_context_with_its_cost(store, reader):
         assert item["passage"] in reader.click(row, "").text
     row = next(row for row in page.select("#recalled > li") if row.mark and ALLERGY in row.mark.text)
     assert "I'll check every menu" in row.text
+    narrowed = reader.open("recall", user="ann", q=message, collection="money")
+    assert texts(narrowed, "#recalled .text") == ["Spends up to 60 euros on dinner"]
 
 
 def test_recall_shows_the_best_that_missed(store, reader):

@@ -22,7 +22,7 @@ from langchain_memtools.ui.visit import Visit
 
 _CONVERSATIONS = 25
 _MESSAGES = 40
-_TURNS_READ = 300  # by a strategy, unless all are asked for
+_TURNS_READ = 200  # by a strategy, unless all are asked for
 
 _BUILT_IN: dict[str, Callable[[Window | None], Strategy]] = {
     "CachingWindow": lambda window: CachingWindow(window.tokens if window else None),

@@ -50,13 +50,16 @@ def _passed_over(visit: Visit, message: str, context: RecallContext) -> dict[str
 
 def recall(visit: Visit) -> Response:
     message, budget = visit.typed("q"), Recall().tokens
-    form = {"shelves": visit.tenant.shared.collections.list(), "usual": budget}
+    shelves = visit.tenant.shared.collections.list()
+    form = {"shelves": shelves, "collections": visit.scope.collections.list(), "usual": budget}
     if message is None:
         return visit.page("recall", **form, context=None, problem=None)
     try:
         budget = visit.number("tokens") or budget
-        knowledge, timezone = visit.all("knowledge"), visit.typed("timezone")
-        context = visit.scope.recall_context(message, budget, knowledge=knowledge, timezone=timezone)
+        knowledge, timezone, collection = visit.all("knowledge"), visit.typed("timezone"), visit.get("collection")
+        context = visit.scope.recall_context(
+            message, budget, knowledge=knowledge, timezone=timezone, collection=collection
+        )
     except InvalidInput as error:
         return visit.page("recall", error.status, **form, context=None, problem=error)
     shown = visit.sliced(context.items, _PAGE)
