@@ -36,13 +36,13 @@ def position(row: MessageRow) -> Position:
     return row.turn, row.seq
 
 
-def place_id(row: MessageRow) -> str:
-    return f"seq-{row.seq}"
+def place_id(seq: int) -> str:
+    return f"seq-{seq}"
 
 
 def public_id(row: MessageRow, message: BaseMessage | Gist) -> str:
     """A message saved without an id is known by its place."""
-    return message.id or place_id(row)
+    return message.id or place_id(row.seq)
 
 
 def picked(storage: Storage, user: str, wanted: Sequence[tuple[str, str, int]]) -> list[MessageRow | None]:

@@ -67,20 +67,19 @@ class Tree:
             yield row
             yield from self._conversation.rows(_SPAN, before=row)
 
-    def following(self, row: MessageRow, count: int) -> list[MessageRow]:
-        """The next `count` messages of its branch, in order."""
+    def around(self, row: MessageRow, before: int, after: int) -> tuple[list[MessageRow], list[MessageRow]]:
+        """Up to that many messages on each side of one, on its own branch and in order."""
         if row.aside is not None:
-            return [one for one in self.branches[row.branch] if position(one) > position(row)][:count]
-        conversation, span = self._conversation, 2 * count
-        later: list[MessageRow] = []
-        while len(later) < count:  # seqs have gaps, so the stretch that is read doubles until it holds enough
-            end = row.seq + span
-            rows = conversation.rows(span + _SPAN, before=row._replace(turn=end, seq=end))
-            later = [*itertools.takewhile(lambda one: position(one) > position(row), rows)][::-1]
-            if conversation.state is None or end > conversation.state.last_seq:
-                break
-            span *= 2
-        return later[:count]
+            later = [one for one in self.branches[row.branch] if position(one) > position(row)]
+            return [*itertools.islice(self.path(row.seq), 1, before + 1)][::-1], later[:after]
+        conversation, reach = self._conversation, 2 * after + 1
+        while True:  # seqs have gaps, so the read starts ever further on until it passes enough messages
+            end = row.seq + reach
+            stretch = conversation.rows(reach + 2 * before + 2, before=row._replace(turn=end, seq=end))
+            later = [*itertools.takewhile(lambda one: position(one) > position(row), stretch)][::-1]
+            if len(later) >= after or conversation.state is None or end > conversation.state.last_seq:
+                return [*itertools.islice(stretch, before)][::-1], later[:after]
+            reach *= 4
 
     def alternatives(self, row: MessageRow) -> list[MessageRow]:
         """The user messages that follow the same message as this one, itself among them, oldest first."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from langchain_memtools.conversations.conversation import Position, Turn
 from langchain_memtools.conversations.sendable import sendable
-from langchain_memtools.conversations.stored import StoredConversation
+from langchain_memtools.conversations.stored import StoredConversation, place_id
 from langchain_memtools.conversations.strategies import Strategy, selected
 from langchain_memtools.conversations.tokens import count_tokens
 from langchain_memtools.steps import Steps
@@ -47,7 +47,7 @@ class _Watched(StoredConversation):
                 self.partial = True
                 return
             self.ids[turn.position] = [
-                message.id or f"seq-{seq}" for message, seq in zip(turn.messages, turn.seqs, strict=True)
+                message.id or place_id(seq) for message, seq in zip(turn.messages, turn.seqs, strict=True)
             ]
             yield turn
 

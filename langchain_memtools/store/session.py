@@ -142,9 +142,9 @@ class Session(SessionTwins):
     def around(self, message_id: str, before: int = 2, after: int = 2) -> tuple[list[Event], Event, list[Event]]:
         """Up to that many messages before one, the message itself, and those after it. It may be on any branch."""
         before, after = checked_count(before, "before", least=0), checked_count(after, "after", least=0)
-        tree, row = Tree(self._conversation()), self._row(message_id)
-        earlier = [*itertools.islice(tree.path(row.seq), 1, before + 1)][::-1]
-        return [*map(Event.of, earlier)], Event.of(row), [*map(Event.of, tree.following(row, after))]
+        row = self._row(message_id)
+        earlier, later = Tree(self._conversation()).around(row, before, after)
+        return [*map(Event.of, earlier)], Event.of(row), [*map(Event.of, later)]
 
     @twinned
     def forks(self) -> dict[str | None, list[Event]]:
@@ -158,7 +158,8 @@ class Session(SessionTwins):
         ids = {row.seq: Event.of(row).id for row in parents}
         forks: dict[str | None, list[Event]] = {}
         for row in firsts:
-            forks.setdefault(ids.get(row.aside or 0), []).append(dataclasses.replace(Event.of(row), id=place_id(row)))
+            first = dataclasses.replace(Event.of(row), id=place_id(row.seq))
+            forks.setdefault(ids.get(row.aside or 0), []).append(first)
         return forks
 
     @twinned
@@ -177,7 +178,7 @@ class Session(SessionTwins):
         ids = [event.id for event in events]
         # A client may send a message again under the same id. Each alternative needs one of its own for `switch`.
         return [
-            event if event.current or ids.count(event.id) == 1 else dataclasses.replace(event, id=place_id(row))
+            event if event.current or ids.count(event.id) == 1 else dataclasses.replace(event, id=place_id(row.seq))
             for event, row in zip(events, rows, strict=True)
         ]
 
