@@ -141,6 +141,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         if previous and self._engine.belongs_to_another(previous, whose_turn(config, runtime.context)):
             return _refusal(messages, previous)
         turn, obsolete = yield from self._engine.begin(messages, previous, config, runtime.context)
+        turn.note_start(messages, config)
         update: dict[str, Any] = {"memtools_turn": turn.state.copy(), "memtools_iterations": 0}
         self._opened(update, turn)
         if leaving := [*(message.id or "" for message in obsolete), *turn.state.get("intruders", ())]:
@@ -212,7 +213,12 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
         turn, messages, config = self._opened(state).turn, state["messages"], get_config()
         yield from turn.record_earlier(messages)
-        yield from turn.end(live_messages(messages, turn.state))
+        live = live_messages(messages, turn.state)
+        if state.get("memtools_iterations") or any(message.type == "tool" for message in live):
+            yield from turn.end(live)
+        else:  # a guardrail ended the run to keep the input from the model, so no later turn may send it either
+            yield from turn.record_unscreened(live)
+            yield from turn.fail()
         with self._lock:
             self._open.pop(turn.state.get("run", state["memtools_turn"]["id"]), None)
         turn.note_thread(messages, config, ended=True)

@@ -54,8 +54,8 @@ class Event:
     author: str | None
     at: datetime
     unanswered: bool = False
-    """A user's message whose turn failed or was blocked before any reply, or is still waiting for one. Also a tool's
-    result that the provider refused, or that guardrails have not passed.
+    """A user's message whose turn failed or was blocked before any reply, or is still waiting for one. Also a
+    guardrail's canned reply, and a tool's result that the provider refused or that guardrails have not passed.
 
     It is not sent to a model, recalled, summarised or extracted from."""
     current: bool = True

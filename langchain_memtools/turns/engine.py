@@ -89,7 +89,7 @@ class ActiveTurn:
             yield from self.transcript.save(messages, answered, ended)
 
     def record_unscreened(self, live: Sequence[BaseMessage]) -> Steps[None]:
-        """Saves tool results that a guardrail has yet to see. They count as said from the next `record` on."""
+        """Saves messages that guardrails have not passed. They count as said only from the next `record` on."""
         if self.transcript:
             messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended=False)
             yield from self.transcript.save(messages, answered=False, ended=False)
@@ -167,12 +167,17 @@ class ActiveTurn:
         except MemtoolsError as failure:
             logger.warning("A turn failed, and that could not be recorded: %s", failure)
 
+    def note_start(self, messages: Sequence[BaseMessage], config: RunnableConfig) -> None:
+        if (thread := Thread.of(config)) and thread.is_own:
+            self.state["at_start"] = snapshot(said_in(messages))
+
     def note_thread(self, messages: Sequence[BaseMessage], config: RunnableConfig, ended: bool) -> None:
         """Remembers what the graph's state holds now, so that the next turn can tell what is new or changed."""
         if ended:
             self.state["last"] = messages[-1].id if messages else None
         if (thread := Thread.of(config)) and thread.is_own:
-            self.state["seen"] = snapshot(said_in(messages))
+            at_start = self.state.pop("at_start", None) or self.state.get("seen", "")
+            self.state["seen"] = snapshot(said_in(messages), at_start)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,11 @@ def _mark(message: BaseMessage) -> str:
     return f"{zlib.crc32(str(message.id).encode('utf-8', 'replace')):08x}{wording(message) & 0xFFFF:04x}"
 
 
-def snapshot(said: Sequence[BaseMessage]) -> str:
-    return "".join(map(_mark, said))
+def snapshot(said: Sequence[BaseMessage], at_start: str = "") -> str:
+    """It also keeps what has left since the snapshot `at_start`, which `update_state` may have removed in a pause."""
+    marks = list(map(_mark, said))
+    ids = {mark[:8] for mark in marks}
+    return "".join([*(mark for mark in _marks(at_start) if mark[:8] not in ids), *marks])
 
 
 def _marks(seen: str) -> list[str]:
@@ -113,7 +116,9 @@ def follow_time_travel(
     ):
         return
     # A checkpointer that has lost the thread, or a parent graph that never got the steps of a failed run, is no sign.
-    if not (yield from thread.has_held({last_id})):
+    asked = next((decode(row.body).id for row in on_thread if is_from_user(row.body)), None)
+    is_gone = not is_from_user(last.body) and asked and all(message.id != asked for message in said)
+    if not (yield from thread.has_held({last_id, asked} if is_gone else {last_id})):
         return
     found = (_row_of(writer, message.id) for message in reversed(said[max(start - _SPAN, 0) : start]))
     if anchor := next(filter(None, found), None):
@@ -142,11 +147,11 @@ def follow_updates(
         if any(kept) and not kept[-1]:
             ours = (row for row in writer.conversation().rows(_SPAN) if row.turn_id.startswith(thread.mark))
             cut_off = list(itertools.takewhile(lambda row: decode(row.body).id not in present, ours))
-    elif thread.is_own:
+    elif thread.is_own and (previous is None or "saved" in previous):  # memory nodes may have shortened what it holds
         return None
-    else:  # a subgraph keeps no state between turns, so it compares the thread with what is stored
+    else:  # a subgraph keeps no snapshot, nor does a turn that never ended, so the thread is compared with the store
         recent = itertools.islice(writer.conversation().rows(_SPAN), _SPAN)
-        stored = [(row, decode(row.body).id) for row in recent if row.visible and row.turn_id.startswith(thread.mark)]
+        stored = [(row, decode(row.body).id) for row in recent if row.visible and thread.may_have_saved(row.turn_id)]
         changed = [present[id] for row, id in reversed(stored) if id in present and _reworded(row, present[id])]
         if not changed and all(id in present for _, id in stored):
             return None

@@ -101,7 +101,9 @@ def catch_up(
         redone = yield from following.follow_updates(writer, thread, said, previous)
     if redone and (place := _place_of(messages, redone.id)) is not None:
         unseen = place
-        if redone.type == "human" and (messages[-1].type != "human" or messages[-1] is redone):
+        # A user message at the end is no new input if it is the edited one, or that of a turn which failed.
+        last = messages[-1]
+        if redone.type == "human" and (last.type != "human" or last is redone or _may_be_stored(transcript, [last])):
             start, obsolete, messages = place, list(messages[place + 1 :]), messages[: place + 1]
     said = said_in(messages[unseen:])
     if redone or (len(said) < 2 and not turn.get("shared") and not _may_be_stored(transcript, said)):

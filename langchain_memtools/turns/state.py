@@ -39,6 +39,7 @@ class TurnState(TypedDict):
     epoch: NotRequired[str]  # of the conversation, once the turn has written to it
     last: NotRequired[str | None]  # the id of its last message, once it has ended
     seen: NotRequired[str]  # a checksum of each message that the thread held, to notice what is changed later
+    at_start: NotRequired[str]  # the same, from when an agent's turn begins until it ends
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
     intruders: NotRequired[list[str]]  # the ids of such input, and of what was blocked, still to leave the thread
 

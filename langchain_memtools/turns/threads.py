@@ -53,6 +53,10 @@ class Thread(NamedTuple):
         """Starts the id of each turn that is taken on this thread."""
         return f"{digest(self.id)[:6]}."
 
+    def may_have_saved(self, turn_id: str) -> bool:
+        """A turn of format 1 names no thread."""
+        return turn_id.startswith(self.mark) or "." not in turn_id
+
     def _checkpoints(
         self, source: str | None = None, limit: int | None = _LOOKED_BACK
     ) -> Steps[list["CheckpointTuple"]]:
@@ -73,7 +77,11 @@ class Thread(NamedTuple):
         """Whether a run ended in an error while that was the last message. None if it was not the last lately."""
         ends = ((saved, _messages_in(saved)[-1:]) for saved in (yield from self._checkpoints()))
         there = (saved for saved, last in ends if last and last[0].id == message.id)
-        return next((upstream.raised_at(saved) for saved in there if saved.metadata.get("source") != "input"), None)
+        outcomes = ((saved.metadata.get("source"), upstream.raised_at(saved)) for saved in there)
+        # New input and `update_state` add a checkpoint of their own on top of the one where a run stopped.
+        return next(
+            (raised for source, raised in outcomes if source != "input" and (raised or source != "update")), None
+        )
 
     def updated_by_hand(self) -> Steps[set[str | None]]:
         """The ids of the messages that `update_state` has lately removed or reworded."""

@@ -4,6 +4,7 @@ import pytest
 from langchain.agents.middleware import before_model
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.types import Command, interrupt
 
 from testkit.adapters import AGENTS, GRAPHS, program
 from testkit.agents import reserve, texts, without_fillers
@@ -237,3 +238,52 @@ def test_trimming_that_spares_the_first_message_does_not_save_it_again(kind, mem
     running.say("q1")
     running.say("q2")
     assert texts(chat.transcript()) == ["q1", "a1", "q2", "", "ticket 5817 for B2", "a2"]
+
+
+def remove(thread, *removed):
+    held = thread.runnable.get_state(thread.config()).values["messages"]
+    thread.runnable.update_state(
+        thread.config(), {"messages": [RemoveMessage(m.id) for m in held if m.text in removed]}
+    )
+
+
+def test_what_is_removed_after_a_failed_turn_is_not_sent(thread, model):
+    with pytest.raises(RuntimeError):
+        thread.say("[unwelcome]")
+    remove(thread, "q1", "a1")
+    thread.say("q3")
+    assert sent(model) == ["q2", "a2", "q3"]
+
+
+@pytest.mark.parametrize("kind", AGENTS)
+def test_an_edit_on_a_thread_after_a_failed_turn(thread, model):
+    with pytest.raises(RuntimeError):
+        thread.say("[unwelcome]")
+    thread.say([HumanMessage("q2 edited", id="q2")])
+    assert sent(model) == ["q1", "a1", "q2 edited"]
+
+
+def test_what_is_removed_during_a_pause_is_not_sent_in_later_turns(kind, memory_store):
+    def ask() -> str:
+        """Waits for a person."""
+        return interrupt("Go on?")
+
+    model = ScriptedModel(["a1", calls("ask"), "a2", "a3"])
+    thread = program(kind, memory_store, model, [ask], threads=True)
+    thread.say("q1")
+    thread.say("q2")
+    remove(thread, "q1", "a1")
+    thread.run(Command(resume="yes"), thread.config())
+    thread.say("q3")
+    assert not {"q1", "a1"} & set(sent(model))
+
+
+def test_time_travel_to_before_a_turn_that_failed_after_a_tool(kind, memory_store):
+    model = ScriptedModel(["a1", calls("reserve", room="B2"), OSError(), "a2"])
+    thread = program(kind, memory_store, model, [reserve], threads=True)
+    thread.say("q1")
+    end = checkpoints(thread, "a1")[-1]
+    with pytest.raises(OSError):
+        thread.say("q2")
+    thread.run({"messages": "q2 edited"}, end)
+    assert sent(model) == ["q1", "a1", "q2 edited"]

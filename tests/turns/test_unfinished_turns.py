@@ -1,8 +1,9 @@
 """A turn that was blocked, refused or left paused harms no later one."""
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, before_agent, before_model
 from langchain.agents.middleware.pii import PIIDetectionError
+from langchain_core.messages import AIMessage
 
 from testkit.adapters import AGENTS, program
 from testkit.agents import reserve, texts, without_fillers
@@ -52,3 +53,20 @@ def test_a_user_who_writes_instead_of_approving_is_understood(memory_store, kind
     for text in ("Book B2 for Monday", "No, B3", "Thanks"):
         running.say(text)
     assert sent(model) == ["Book B2 for Monday", "No, B3", "a2", "Thanks"]
+
+
+@pytest.mark.parametrize("threads", [False, True])
+@pytest.mark.parametrize("hook", [before_agent, before_model])
+def test_input_that_a_guardrail_answers_itself_never_reaches_the_model(memory_store, model, kind, hook, threads):
+    @hook(can_jump_to=["end"])
+    def refuse(state, runtime):
+        if "[unwelcome]" in state["messages"][-1].text:
+            return {"messages": [AIMessage("I cannot help with that.")], "jump_to": "end"}
+        return None
+
+    running = program(kind, memory_store, model, middleware=[refuse], threads=threads)
+    running.say("q1")
+    assert running.say("[unwelcome]")["messages"][-1].text == "I cannot help with that."
+    running.say("q2")
+    running.say("q3")
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
