@@ -11,6 +11,7 @@ from benchmarks.data import World
 from benchmarks.report import Cell, Result, Table, verdict
 from benchmarks.timing import Samples, check, race
 from langchain_memtools import JobOptions, MemoryStore
+from langchain_memtools.store.internals import runtime_of
 from testkit.inspector import Visitor
 
 _TARGET_MS = 200
@@ -62,7 +63,7 @@ def measure(bench: Bench, backend: str, key: str | None = None) -> dict[str, Sam
         _fill(store, world, count)
     if backend == "Postgres":
         settle(url)
-    visitor = Visitor(bench.store(url, read_only=True, **options))
+    visitor = Visitor(store := bench.store(url, read_only=True, **options))
     bench.enter_context(visitor.client)
 
     def load(page: str, query: Callable[[], dict[str, object]], shown: str, _: object) -> None:
@@ -70,7 +71,10 @@ def measure(bench: Bench, backend: str, key: str | None = None) -> dict[str, Sam
         check(response.status_code == 200 and shown in response.text, f"the page {page!r} shows {shown!r}")
 
     loads = {name: partial(load, *page) for name, page in _pages(world, count).items()}
-    return race(loads, range(bench.size(20, 1)), block=5)
+    first = race({"Recall, a process's first": loads["Recall"]}, [0])
+    loads["Recall"](0)  # on Postgres, the second search starts to load the user's index in the background
+    runtime_of(store).indexes.wait()
+    return race(loads, range(bench.size(20, 1)), block=5) | first
 
 
 def run(bench: Bench) -> Result:
@@ -88,7 +92,8 @@ def run(bench: Bench) -> Result:
         for page in measured[0]
     ]
     note = (
-        "The median in ms, and in brackets the slowest, of a newly opened read-only store. The user has 100,000 "
-        "messages, half of them in one conversation, and 1,000 memories. Embedding a query is a look-up."
+        "The median in ms, and in brackets the slowest, once the user's search index has loaded, except in the last "
+        "row. The user has 100,000 messages, half of them in one conversation, and 1,000 memories. Embedding a query "
+        "is a look-up."
     )
     return Result(tables=[Table("The inspector's pages", ["Page", *cases, f"Under {_TARGET_MS} ms"], rows, note)])

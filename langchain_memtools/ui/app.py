@@ -14,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.types import Receive, Scope, Send
 
 from langchain_memtools import InvalidInput, MemoryStore, MemtoolsError, ReadOnly, Strategy
-from langchain_memtools.ui.gate import Authorize, Gate
+from langchain_memtools.ui.gate import Authorize, Gate, notice
 from langchain_memtools.ui.pages import conversations, jobs, memories, people, recall, views
 from langchain_memtools.ui.visit import Settings, Visit, query_string
 
@@ -83,7 +83,7 @@ class Inspector:
         self._app = Starlette(
             routes=[Mount(self._gate.prefix, routes=routes)],
             middleware=[Middleware(BaseHTTPMiddleware, dispatch=self._gate.dispatch)],
-            exception_handlers={HTTPException: self._failed, MemtoolsError: self._failed},
+            exception_handlers={HTTPException: self._failed, MemtoolsError: self._failed, Exception: _crashed},
         )
 
     def link(self, url: str, *, user_id: str | None = None, tenant_id: str | None = None) -> str:
@@ -118,3 +118,8 @@ class Inspector:
         visit = Visit(self._settings, request)
         advice = _MODEL_ADVICE if status == 409 and visit.get("q") else _ADVICE.get(status)
         return visit.page("error", status, title=title, detail=detail, advice=advice)
+
+
+def _crashed(request: Request, error: Exception) -> Response:
+    """The visitor may not have been let in, as when `authorize` itself raised."""
+    return notice(500, "Something went wrong", "The traceback is in the server's log, or in its terminal.")

@@ -51,24 +51,24 @@ class Gate:
         # A site can point its own name at this machine (DNS rebinding), but the request still carries that name.
         host = _host_name(request.headers.get("host", ""))
         if not (is_loopback(host) or host in self._hosts):
-            return _notice(403, "Unknown host", "Use the address that was printed, or name this host in hosts=.")
+            return notice(403, "Unknown host", "Use the address that was printed, or name this host in hosts=.")
         if request.method == "GET" and (key := request.query_params.get("key")) in self._keys:
             self._keys.remove(key)
             return self._welcome(request)
         if _is_from_another_site(request):
-            return _notice(403, "Opened from another site", "To open this page, paste its address in the address bar.")
+            return notice(403, "Opened from another site", "To open this page, paste its address in the address bar.")
         if self._authorize:
             answer = await run_in_threadpool(self._authorize, request)
             allowed = (await answer if inspect.isawaitable(answer) else answer) is True
-            return None if allowed else _notice(403, "Not allowed", "Sign in with an account that may inspect memory.")
+            return None if allowed else notice(403, "Not allowed", "Sign in with an account that may inspect memory.")
         if secrets.compare_digest(request.cookies.get(_COOKIE, "").encode(), self._session.encode()):
             return None
         advice = "Open the link that memtools ui printed. It works once: for another browser, start the command again."
-        return _notice(403, "This browser is not signed in", advice)
+        return notice(403, "This browser is not signed in", advice)
 
     def _welcome(self, request: Request) -> Response:
         # After a redirect, a browser would hold the cookie back if the link was clicked on a web page.
-        response = _notice(200, "Signed in", "The inspector is opening.")
+        response = notice(200, "Signed in", "The inspector is opening.")
         response.headers["Refresh"] = f"0; url={request.url.remove_query_params('key')}"
         path, secure = quote(request.scope.get("root_path", "") + self.prefix), request.url.scheme == "https"
         response.set_cookie(_COOKIE, self._session, path=path, secure=secure, httponly=True, samesite="strict")
@@ -91,6 +91,6 @@ def _is_from_another_site(request: Request) -> bool:
     return request.method not in ("GET", "HEAD")
 
 
-def _notice(status: int, title: str, advice: str) -> Response:
+def notice(status: int, title: str, advice: str) -> Response:
     """It tells nothing of the store."""
     return rendered("notice", status, title=title, advice=advice)

@@ -40,7 +40,7 @@ def unpacked(text: str) -> str:
 
 
 def as_json(value: object, indent: int | None = 2) -> str:
-    text = json.dumps(value, indent=indent, ensure_ascii=False, default=repr)
+    text = json.dumps(value, indent=indent, ensure_ascii=False, skipkeys=True, default=repr)
     return re.sub(f"[{_UNSHOWABLE}]", lambda found: json.dumps(found[0])[1:-1], text)
 
 

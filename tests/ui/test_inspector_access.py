@@ -83,6 +83,12 @@ def test_it_is_mounted_behind_a_login_of_ones_own(store, authorize):
     assert client.get("https://other.test/admin/memory/").status_code == 403
 
 
+def test_a_login_that_fails_lets_nobody_in(store):
+    for authorize, status in [(lambda request: request.headers["x-role"], 500), (lambda request: "denied", 403)]:
+        refused = TestClient(Inspector(store, authorize=authorize), ORIGIN, raise_server_exceptions=False).get("/")
+        assert refused.status_code == status and "<h1>" in refused.text and ":memory:" not in refused.text
+
+
 def test_a_mounted_inspector_keeps_its_link(store):
     inspector = Inspector(store)
     client = TestClient(Starlette(routes=[Mount("/memory", inspector)]), ORIGIN)
