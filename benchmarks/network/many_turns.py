@@ -75,7 +75,7 @@ def all_at_once(bench: Bench) -> Iterator[Figure]:
     people = [setting.said_by(world, f"user-{n}", bench.size(50, 6)) for n in range(bench.size(200, 4))]
     ours = setting.proxy_to(bench, setting.store_with_messages(bench, world, people))
     theirs = setting.proxy_to(bench, setting.peer_with(bench, world, people))
-    turns = bench.size(3, 1)
+    turns = bench.size(2, 1)
 
     async def rate(contestant: AbstractAsyncContextManager[Turn]) -> float:
         async def talk(turn: Turn, person: Memories, count: int) -> None:

@@ -1,5 +1,6 @@
 """What the network cases share: the proxy, the two contestants, and the form of a figure."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import NamedTuple
@@ -119,11 +120,13 @@ async def peer(script: Script, url: str, embeddings: Embeddings) -> AsyncIterato
     settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
     async with AsyncConnectionPool(url, min_size=1, max_size=_CONNECTIONS, kwargs=settings, open=False) as pool:
         vectors = await PGVectorStore.create(engine, embeddings, "memories", metadata_columns=["owner"])
-        agent = script.agent(checkpointer=AsyncPostgresSaver(pool))
+        # A saver's lock lets one statement run at a time, even on a pool, so each conversation gets a saver of its own.
+        agent = script.agent()
+        agents = defaultdict(lambda: agent.copy({"checkpointer": AsyncPostgresSaver(pool)}))
 
         async def turn(user: str, question: str) -> list[str]:
             found = await vectors.asimilarity_search(question, K, {"owner": user})
-            state = await agent.ainvoke({"messages": question}, config_for(user))
+            state = await agents[user].ainvoke({"messages": question}, config_for(user))
             check(state["messages"][-1].text == script.answer(question), "each conversation gets its own answer")
             return [document.page_content for document in found]
 
