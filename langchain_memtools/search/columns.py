@@ -31,7 +31,8 @@ class Column:
     def extend(self, values: Iterable[Any]) -> None:
         codes = []
         for value in values:
-            code = self._code_of.setdefault(value if type(value) is str else identity_of(value), len(self.distinct))
+            identity = value if value is None or type(value) is str else identity_of(value)
+            code = self._code_of.setdefault(identity, len(self.distinct))
             if code == len(self.distinct):
                 self.distinct.append(value)
                 self._value_bytes += _BYTES_PER_VALUE + len(str(value))

@@ -122,8 +122,10 @@ class Embedder:
         tags = {head.model for head in heads} - {""}
         agreed = self._agreed
         if agreed is None or tags - {agreed[0].tag}:
-            recorded = recorded_in(self._storage.settings())
+            recorded = recorded_in(settings := self._storage.settings())
             model = self.model_for(recorded)
+            if scale := settings.get(EMBEDDING, {}).get(_SCALE):  # which a search asks for next
+                self._scale = scale[0], Scale(*scale[1])
             if not (recorded and model):
                 return None
             if tags - {recorded.tag}:
