@@ -41,8 +41,7 @@ def in_tenant(subject: Subject) -> Iterator[Feature]:
 def encrypted(subject: Subject) -> Iterator[Feature]:
     key, bench = base64.urlsafe_b64encode(os.urandom(32)).decode(), subject.bench
     store = bench.store(bench.url(subject.backend), embeddings=subject.world.embeddings, encryption_key=key)
-    user = subject.filled(store.user(USER))
-    store.flush()
+    user = subject.filled(store.user(USER), store)
     yield from _everyday(subject, user)
     yield Feature("export", lambda _: user.export()["counts"]["memories"] >= subject.size, touches_all=True)
 
@@ -184,7 +183,7 @@ def _the_rest(subject: Subject, do: Do) -> Iterator[Feature]:
     yield Feature("erase", lambda scope: do(scope, "erase")["memories"] == subject.size, bool, newcomer, True)
     embeddings = subject.world.embeddings
     alone = subject.bench.store(subject.bench.url(subject.backend), embeddings=embeddings)
-    subject.filled(alone.user(USER))
+    subject.filled(alone.user(USER), alone)
     yield Feature("reembed", lambda _: do(alone, "reembed", embeddings) == subject.size, bool, alone.flush, True)
 
 
@@ -194,9 +193,10 @@ def _extraction(subject: Subject, do: Do) -> Feature:
     store = subject.bench.store(subject.url, embeddings=subject.world.embeddings, **options)
 
     def said() -> str:
-        fact = subject.query()
+        turn = subject.turn()
+        fact = turn[0].text
         model.responses = [json.dumps({"facts": [{"text": fact, "evidence": ["m1"]}]})]
-        store.user(USER).session(USER).add_messages(subject.turn())
+        store.user(USER).session(USER).add_messages(turn)
         return fact
 
     def is_known(fact: str) -> bool:

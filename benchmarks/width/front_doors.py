@@ -29,7 +29,7 @@ def command_line(subject: Subject) -> Iterator[Feature]:
     bench = subject.bench
     url, exported = bench.url(subject.backend), str(bench.folder() / "export.jsonl")
     store = bench.store(url, jobs=JobOptions(thread=False))
-    user = subject.filled(store.user(USER))
+    user = subject.filled(store.user(USER), store)
 
     def memtools(*words: str, url: str = url) -> str:
         result = CliRunner().invoke(app, ["--url", url, "--embeddings", "none", *words], catch_exceptions=False)
@@ -46,7 +46,7 @@ def command_line(subject: Subject) -> Iterator[Feature]:
         return len(listed) >= subject.size
 
     def newcomer() -> str:
-        return subject.filled(store.user("newcomer")).user_id
+        return subject.filled(store.user("newcomer"), store).user_id
 
     def restore(target: str) -> str:
         memtools("import", exported, url=target)

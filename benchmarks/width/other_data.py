@@ -31,7 +31,9 @@ def histories(subject: Subject) -> Iterator[Feature]:
     )
     yield Feature("add_messages", lambda messages: history.add_messages(messages) or True, prepare=exchange)
     yield Feature("transcript", lambda _: history.messages, touches_all=True)
-    yield turn("a turn", subject, agent)
+    yield turn("a turn", subject, agent)._replace(
+        worked=lambda question: history.messages[-1].text == subject.script.answer(question)
+    )
     table = {"table": _HISTORIES} if subject.backend == "Postgres" else {}
     yield Feature(
         "import_history",
@@ -68,8 +70,8 @@ def vectors(subject: Subject) -> Iterator[Feature]:
         )
     yield Feature(
         "import_vectors",
-        lambda name: transfer.import_vectors(subject.store, url, transfer.Owners(name), table=_VECTORS),
+        lambda owners: transfer.import_vectors(subject.store, url, owners, table=_VECTORS),
         lambda report: report.added["memories"] >= subject.size,
-        lambda: uuid.uuid4().hex,
+        lambda: transfer.Owners(tenant_id=uuid.uuid4().hex, metadata_key="user_id"),
         touches_all=True,
     )

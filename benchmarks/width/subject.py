@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from benchmarks.bench import Bench
 from benchmarks.data import World
 from benchmarks.turns import Script
-from langchain_memtools import Memory, Scope
+from langchain_memtools import Memory, MemoryStore, Scope
 
 USER = "ann"
 """Also the id of her conversation."""
@@ -69,8 +69,9 @@ class Subject:
     def stranger(self) -> Scope:
         return self.store.user(uuid.uuid4().hex)
 
-    def filled(self, scope: Scope) -> Scope:
+    def filled(self, scope: Scope, store: MemoryStore | None = None) -> Scope:
+        """`store` is the scope's, if that is not the subject's own."""
         scope.remember_many(self.items())
         scope.session(USER).add_messages(self.messages())
-        self.store.flush()
+        (store or self.store).flush()
         return scope
