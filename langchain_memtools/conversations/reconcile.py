@@ -104,6 +104,8 @@ def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: 
     newest, *earlier = given
     if joined := _joined(newest, held, turn_id):
         return joined
+    # If it is only another try at that turn which failed, the reply that the sender shows is on another branch.
+    passed_over = any(turn.replies and _failed_before(turn, held) for turn in earlier[:1])
     earlier = [turn for turn in earlier if not _failed_before(turn, held) and not _is_stray_reply(turn, held)]
     anchor = _anchor(earlier, held)
     if any(turn.replies for turn in earlier) and not (anchor and anchor.sure):
@@ -111,7 +113,7 @@ def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: 
     if anchor is None:
         return Alignment(_messages_of([newest, *earlier]))
     unsaved = _new_replies(anchor.exchange, earlier[anchor.age]) + _messages_of([newest, *earlier[: anchor.age]])
-    return Alignment(unsaved, None, anchor.following, (-anchor.age, anchor.match))
+    return Alignment(unsaved, None, anchor.following, (-anchor.age - passed_over, anchor.match))
 
 
 def _joined(newest: Exchange, held: Sequence[Exchange], turn_id: str | None) -> Alignment | None:

@@ -287,3 +287,11 @@ def test_time_travel_to_before_a_turn_that_failed_after_a_tool(kind, memory_stor
         thread.say("q2")
     thread.run({"messages": "q2 edited"}, end)
     assert sent(model) == ["q1", "a1", "q2 edited"]
+
+
+@pytest.mark.parametrize("before", [[], ["q1", "a1"]], ids=["trimmed", "whole"])
+def test_a_client_keeps_the_old_reply_when_regenerating_fails(client, kind, memory_store, model, before):
+    with pytest.raises(OSError):
+        program(kind, memory_store, ScriptedModel([OSError()])).say(shown("q1", "a1", "q2"))
+    client.say(shown(*before, "q2", "a2", "q3"))
+    assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
