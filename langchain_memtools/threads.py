@@ -41,16 +41,13 @@ class Threads(ForkAware):
             return await asyncio.wrap_future(self._pool.submit(call))
         work = self._pool.submit(self._unless_hung, call, time.monotonic(), self._timeout)
         result = asyncio.wrap_future(work)
-
-        def give_up() -> None:
-            if not result.done() and work.cancel():  # only work that has not begun can be cancelled
-                result.set_exception(Unavailable(f"The store's threads were all still busy after {self._timeout:g} s."))
-
-        timer = asyncio.get_running_loop().call_later(self._timeout, give_up)
         try:
+            await asyncio.wait([result], timeout=self._timeout)
+            if work.cancel():  # only work that has not begun can be cancelled
+                raise Unavailable(f"The store's threads were all still busy after {self._timeout:g} s.")
             return await result
         finally:
-            timer.cancel()
+            result.cancel()
 
     def _unless_hung(self, call: Callable[[], T], queued_at: float, timeout: float) -> T:
         """A call that has spent most of its time-out queued behind one that timed out does not start the wait anew."""

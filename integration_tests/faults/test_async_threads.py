@@ -15,6 +15,7 @@ from langchain_memtools import InvalidInput, MemoryStore, Unavailable, create_me
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.search.local_model import LocalEmbeddings
 from langchain_memtools.store.internals import runtime_of
+from langchain_memtools.threads import Threads
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
 from testkit.process import wait_until
@@ -145,3 +146,19 @@ def test_a_forked_child_gets_threads_of_its_own(sqlite_url, together):
         asyncio.run(store.shared.aremember("parent"))
         together(2, lambda number: asyncio.run(store.shared.aremember(f"child {number}")))
         assert sorted(texts(store.shared.list())) == ["child 0", "child 1", "parent"]
+
+
+def test_a_call_that_gets_no_thread_logs_no_error(caplog):
+    threads, release = Threads(1, timeout=0.05), threading.Event()
+
+    async def main():
+        busy = asyncio.ensure_future(threads.run(release.wait))
+        await asyncio.sleep(0)
+        with pytest.raises(Unavailable, match="busy"):
+            await threads.run(int)
+        release.set()
+        await busy
+
+    asyncio.run(main())
+    threads.close()
+    assert not caplog.records
