@@ -30,6 +30,7 @@ from langchain_memtools.storage.scope_keys import (
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
 from langchain_memtools.turns.histories import called_for, is_told_user, owner_mark
+from langchain_memtools.turns.history_transcript import HistoryTranscript
 from langchain_memtools.turns.identity import (
     Caller,
     Identity,
@@ -45,7 +46,7 @@ from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
 from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, named_in, refuse, refused_among
-from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript, Transcript
+from langchain_memtools.turns.transcripts import StoredTranscript, Transcript
 from langchain_memtools.turns.unfinished import unfinished_turn
 from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
 

@@ -16,10 +16,11 @@ from langchain_memtools.conversations.writing import digest
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns import following
+from langchain_memtools.turns.history_transcript import HistoryTranscript
 from langchain_memtools.turns.identity import Identity, given_value
 from langchain_memtools.turns.state import SPARED, TurnState, live_start, said_in, stored_id
 from langchain_memtools.turns.threads import Thread
-from langchain_memtools.turns.transcripts import HistoryTranscript, StoredTranscript
+from langchain_memtools.turns.transcripts import StoredTranscript
 
 
 def new_turn(

@@ -1,4 +1,4 @@
-"""Where one turn is recorded: in a store's conversation, or in a chat history of another library."""
+"""Where one turn is recorded, and how that is done in a store's conversation."""
 
 import itertools
 import secrets
@@ -6,33 +6,28 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import to_key, utc_offset
 from langchain_memtools.conversations.codec import decode, draft_of, wording
 from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
-from langchain_memtools.conversations.reconcile import Alignment, align, listed_exchanges, stored_exchanges
-from langchain_memtools.conversations.repair import calls_of, repaired
+from langchain_memtools.conversations.reconcile import Alignment, align, stored_exchanges
+from langchain_memtools.conversations.repair import calls_of
 from langchain_memtools.conversations.strategies import CachingWindow, Strategy, selected
-from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.conversations.writing import Stamp, Writer, digest
-from langchain_memtools.steps import Steps, call, done
+from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage.contract import FAILED, PENDING, SAID, Draft
-from langchain_memtools.turns.histories import check_owner, with_owner
 from langchain_memtools.turns.state import TurnState, said_in
 from langchain_memtools.turns.unfinished import Unfinished
 from langchain_memtools.turns.upkeep import change, follow_change
 
-if TYPE_CHECKING:
-    from langchain_core.chat_history import BaseChatMessageHistory
-
 Keyed = dict[str, BaseMessage]
-_FIRST_READ = 64  # messages
+FIRST_READ = 64  # messages
 _COUNTED = 512  # the default strategy caches best when it can number the turns, so it reads this many
 
 
@@ -83,7 +78,7 @@ class Transcript(ABC):
         self, strategy: Strategy, inputs: Sequence[BaseMessage], tool_text: ToolText | None, model: object
     ) -> Steps[Context]:
         """The turns before this one."""
-        first = _COUNTED if isinstance(strategy, CachingWindow) else _FIRST_READ
+        first = _COUNTED if isinstance(strategy, CachingWindow) else FIRST_READ
         at_least = None if strategy.counts_from_start else first
         while True:
             conversation = yield from self.conversation(at_least)
@@ -119,7 +114,7 @@ class StoredTranscript(Transcript):
         return bool(self.saved or self.turn["stored"])
 
     def aligned(self, said: Sequence[BaseMessage]) -> Alignment:
-        return align(said, stored_exchanges(self.writer.conversation().rows(2 * _FIRST_READ)), self.turn["id"])
+        return align(said, stored_exchanges(self.writer.conversation().rows(2 * FIRST_READ)), self.turn["id"])
 
     def stamp(self) -> Stamp:
         turn, zone = self.turn, self.turn.get("timezone")
@@ -243,101 +238,3 @@ class StoredTranscript(Transcript):
 
 def _is_reply(message: BaseMessage) -> bool:
     return message.type == "ai" and not calls_of(message)
-
-
-class HistoryTranscript(Transcript):
-    """A history can only be added to and marks nothing, so a user's message goes in with the first reply to it.
-
-    One with `whole_turns = True` has another reader that cannot cope with half a turn, and gets each turn at its end.
-    """
-
-    def __init__(
-        self,
-        turn: TurnState,
-        history: "BaseChatMessageHistory",
-        slot: SummarySlot,
-        resumed: bool,
-        owner: str | None = None,
-    ) -> None:
-        """With `owner`, others may be given the same history. Messages get that mark, and any other is refused."""
-        super().__init__(turn)
-        self._owner = owner
-        self._history: Any = history
-        self._slot = slot
-        self._resumed = resumed
-        self._whole_turns = getattr(history, "whole_turns", False)
-        self._saved: set[str] = set()
-        self._waiting: Keyed = {}
-
-    def conversation(self, at_least: int | None = None) -> Steps[ListConversation]:
-        messages = yield from self._newest(at_least)
-        partial = hasattr(self._history, "newest") and len(messages) == at_least
-        return ListConversation(messages, self._slot, partial)
-
-    def _newest(self, count: int | None) -> Steps[list[BaseMessage]]:
-        history = self._history
-        if count and hasattr(history, "newest"):
-            messages = list((yield from call(history.newest, history.anewest, count)))
-        else:
-            messages = yield from call(lambda: list(history.messages), history.aget_messages)
-        if self._owner is not None:
-            check_owner(messages, self._owner)
-        return messages
-
-    def holds_inputs(self) -> bool:
-        return bool(self._saved or self.turn["stored"])
-
-    def aligned(self, said: Sequence[BaseMessage]) -> Steps[Alignment]:
-        return align(said, listed_exchanges((yield from self._newest(4 * _FIRST_READ))))
-
-    def add(self, messages: Sequence[BaseMessage]) -> Steps[None]:
-        listed = repaired(messages) if self._whole_turns else list(messages)
-        listed = with_owner(listed, self._owner) if self._owner else listed
-        yield from call(self._history.add_messages, self._history.aadd_messages, listed)
-
-    def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
-        if not answered:
-            return
-        if self._resumed and not self._whole_turns:
-            self._resumed = False
-            self._saved |= set(itertools.islice(messages, (yield from self._count_stored(list(messages.values())))))
-        self._waiting |= messages
-        if ended or not self._whole_turns:
-            yield from self._add_waiting()
-
-    def save_earlier(self, messages: Keyed, typed: Mapping[str | None, int]) -> Steps[None]:
-        # A run that is taken up again may have added them before it failed.
-        new = list(messages.values())
-        if self._resumed:
-            new = (yield from self.aligned([*new, HumanMessage("")])).unsaved[:-1]
-        if new:
-            yield from self.add(new)
-
-    def _count_stored(self, live: list[BaseMessage]) -> Steps[int]:
-        """Of a turn that another process began. The history may have dropped ids, or hold the same words twice."""
-        conversation = yield from self.conversation(4 * len(live) + _FIRST_READ)
-        for turn in conversation.raw_turns(0) if live else ():
-            if conversation.same(turn.messages[0], live[0]) and all(map(conversation.same, turn.messages, live)):
-                return len(turn.messages)
-        return 0
-
-    def fail(self) -> Steps[None]:
-        return self._add_waiting()
-
-    def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
-        # Only a reply shows that guardrails have passed the question.
-        asked = earlier.unanswered if not earlier.raised and earlier.messages[-1:] != earlier.unanswered[-1:] else []
-        if asked and not (yield from self._count_stored(asked[-1:])):
-            yield from self.add(asked)
-        return [str(message.id) for message in earlier.maybe_blocked]
-
-    def _add_waiting(self) -> Steps[None]:
-        # Claimed before the write, as parallel tool calls each ask for the same message to be saved.
-        new = {key: message for key, message in self._waiting.items() if key not in self._saved}
-        self._saved |= new.keys()
-        try:
-            if new:
-                yield from self.add(list(new.values()))
-        except BaseException:
-            self._saved -= new.keys()
-            raise
