@@ -206,7 +206,7 @@ class Recaller:
             if len(distinct) >= count or len(hits) < (search.k or 0):
                 break
             search = search._replace(k=8 * len(hits))
-        notes = []
+        notes: list[Note] = []
         for hit, body in sorted(distinct.values(), key=lambda pair: -pair[0].score):
             if len(notes) == count:
                 break
