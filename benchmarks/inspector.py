@@ -30,6 +30,10 @@ def _fill(store: MemoryStore, world: World, count: int) -> None:
     ann.session("long").rewind(str(count // 2 - 2))
     store.views.create("profile")
     store.flush()
+    for text in world.texts(3):  # as the user's agent would. On Postgres, that queues the building of a vector index.
+        ann.recall_messages(text)
+        runtime_of(store).indexes.wait()
+    store.flush()
 
 
 def _pages(world: World, count: int) -> dict[str, tuple[str, Callable[[], dict[str, object]], str]]:
