@@ -175,7 +175,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             response = closing_response(response)
             update |= {"stop_reason": "max_iterations", "jump_to": "end"}
         replies = with_unused_ids(response.result, state["messages"])
-        response = replace(response, result=[stamped(reply, sent, request.model) for reply in replies])
+        response = replace(response, result=[stamped(reply, sent, request.model) for reply in turn.signed(replies)])
         if not self.guarded:
             yield from turn.record([*steps, *response.result])
         if turn.state != state["memtools_turn"]:

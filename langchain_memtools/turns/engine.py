@@ -29,7 +29,7 @@ from langchain_memtools.storage.scope_keys import (
 )
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.following import snapshot
-from langchain_memtools.turns.histories import called_for, is_told_user, owner_mark
+from langchain_memtools.turns.histories import called_for, has_other_owner, is_told_user, owner_mark, with_owner
 from langchain_memtools.turns.history_transcript import HistoryTranscript
 from langchain_memtools.turns.identity import (
     Caller,
@@ -145,6 +145,10 @@ class ActiveTurn:
             live = [*live, note(_NEXT_AGENT)]  # several providers refuse a request that ends on a reply
         return request_messages(self._earlier or Context([]), self.recalled.text, live, self._options.strategy, model)
 
+    def signed(self, replies: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """The model's replies, marked with their user if nothing else on the thread would show who that is."""
+        return with_owner(replies, owner) if (owner := self.state.get("owner")) else list(replies)
+
     def speaking(self, given: Identity) -> AbstractContextManager[None]:
         """Runs a tool as the turn's user. `given` are the ids in the tool's config."""
         stored_as = self.transcript.stored_as if self.transcript else None
@@ -198,9 +202,12 @@ class Engine:
         intruders: list[str] = []
         if thread and who.session_id:
             yield from self._admit(who, thread, messages, previous, config)
-            intruders = refused_among(self.runtime, key_for(who), _waiting(messages, previous)[:-1])
+            waiting = _waiting(messages, previous)[:-1]
+            intruders = [id for owner in {key_for(who), ""} for id in refused_among(self.runtime, owner, waiting)]
             messages = [message for message in messages if message.id not in intruders]
         state = opening.new_turn(messages, who, self.options.group, config, context)
+        if thread and self._signs(thread, config) and named_in(config["configurable"]) != key_for(who):
+            state["owner"] = owner_mark(who)
         # An agent inside a tool works for the one that called it.
         state["collection"] = self.options.collection or current_collection()
         transcript = self._transcript(state, None, resumed=False)
@@ -244,6 +251,10 @@ class Engine:
             return False
         return previous.get("tenant") != who.tenant_id or (previous["user"] != who.user_id and not self.options.group)
 
+    def _signs(self, thread: Thread, config: RunnableConfig) -> bool:
+        """A subgraph keeps no state and a checkpoint has only a config's ids, so replies may have to show the user."""
+        return not (thread.is_own or self.options.group or current_caller(config))
+
     def _admit(
         self,
         who: Identity,
@@ -255,6 +266,9 @@ class Engine:
         """Refuses a turn on another user's thread, and notes a user's first on this one, so that `erase` finds it."""
         if previous and self.belongs_to_another(previous, who):
             raise refuse(self.runtime, key_for(speaker_of(previous)), _waiting(messages, previous))
+        if self._signs(thread, config) and has_other_owner(messages, owner_mark(who)):
+            # A mark does not say whose it is, so the refusal is kept where any owner's next turn finds it.
+            raise refuse(self.runtime, "", _waiting(messages, None)[-1:])
         user = key_for(who)
         if not user or (previous and previous["user"] == who.user_id) or thread.has_member(self.runtime, user):
             return

@@ -49,8 +49,12 @@ def with_owner(messages: Sequence[BaseMessage], mark: str) -> list[BaseMessage]:
     return [m.model_copy(update={"response_metadata": m.response_metadata | {_OWNER: mark}}) for m in messages]
 
 
+def has_other_owner(messages: Sequence[BaseMessage], mark: str) -> bool:
+    return any(message.response_metadata.get(_OWNER, mark) != mark for message in messages)
+
+
 def check_owner(messages: Sequence[BaseMessage], mark: str) -> None:
-    if any(message.response_metadata.get(_OWNER, mark) != mark for message in messages):
+    if has_other_owner(messages, mark):
         raise Conflict(
             "This conversation belongs to another user. Give each user's conversation a session id of its own, "
             "or give history= a function of (user_id, session_id)."

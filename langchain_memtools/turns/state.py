@@ -35,6 +35,7 @@ class TurnState(TypedDict):
     collection: NotRequired[str | None]  # that the agent is kept to
     timezone: NotRequired[str | None]
     shared: NotRequired[bool]  # other agents may be saving steps of the same turn
+    owner: NotRequired[str]  # a mark for its replies, where a parent graph's thread has no other sign of its user
     typed: NotRequired[dict[str, int]]  # the wording of each input before any guardrail saw it
     epoch: NotRequired[str]  # of the conversation, once the turn has written to it
     last: NotRequired[str | None]  # the id of its last message, once it has ended

@@ -137,6 +137,22 @@ def test_another_users_refused_input_leaves_a_thread_that_has_an_agent_node(memo
     assert "bob" not in repr(model.requests)
 
 
+@pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.parametrize("intruder", [{"user_id": "bob"}, {"user_id": "ann", "tenant_id": "acme"}, {}])
+def test_a_parents_thread_is_one_users_when_the_ids_are_in_the_context(memory_store, model, intruder, durability):
+    graph = program("agent as a node", memory_store, model, threads=True).runnable
+
+    def say(text, ids):
+        return graph.invoke(
+            {"messages": text}, {"configurable": {"thread_id": "t"}}, context=ids, durability=durability
+        )
+
+    say("mine", {"user_id": "ann"})
+    with pytest.raises(Conflict):
+        say("not mine", intruder)
+    assert texts(say("mine again", {"user_id": "ann"})["messages"]) == ["mine", "a1", "mine again", "a2"]
+
+
 @pytest.mark.parametrize("threads", [False, True])
 def test_a_reply_with_the_id_of_a_loaded_one_is_kept(memory_store, chat, threads):
     running = program(
