@@ -15,6 +15,7 @@ from benchmarks.report import Cell, Comparison, Result, Table, verdict
 from benchmarks.timing import Samples, race
 from langchain_memtools import MemoryStore
 from langchain_memtools.limits import DEFAULT_CACHE_BYTES
+from langchain_memtools.store.internals import runtime_of
 
 _SEARCHES_EACH = 10  # enough for a user to be admitted to a full cache
 _ABOUT = 1.25  # the allocator and the connections need some room beside the cache
@@ -38,13 +39,16 @@ def run(bench: Bench) -> Result:
     times = {(stage, name): Samples() for stage in STAGES for name in urls}
     for _ in range(bench.size(6, 1)):
         with bench.case() as case:
-            searches = {name: our_search(case.store(url, embeddings=world.embeddings)) for name, url in urls.items()}
+            fresh = {name: case.store(url, embeddings=world.embeddings) for name, url in urls.items()}
+            searches = {name: our_search(store) for name, store in fresh.items()}
             race(searches, [world.query(few[0])])  # opens the connections
             for stage, rounds in (("first", 1), ("second", 1), ("later", 4)):
                 queries = world.queries(few[1:], rounds * len(few[1:]))
                 for name, samples in race(searches, queries).items():
                     check_fused(queries, samples.results)
                     times[stage, name].ms += samples.ms
+                for store in fresh.values():
+                    runtime_of(store).indexes.wait()
     small = f"itself among {len(few)} users"
     comparisons = [
         Comparison(
@@ -80,6 +84,7 @@ def _serve(url: str, embeddings: LookupEmbeddings, queries: Sequence[Query]) -> 
         for served, query in enumerate(queries, 1):
             for _ in range(_SEARCHES_EACH):
                 search(query)
+            runtime_of(store).indexes.wait()
             most = max(most, resident())
             if served % (len(queries) // 4) == 0:
                 bounded = most - start <= _ABOUT * DEFAULT_CACHE_BYTES / _MEBIBYTE

@@ -13,6 +13,7 @@ from benchmarks.recall import check_fused
 from benchmarks.report import BY_VECTOR, OURS, Cell, Comparison, Result, Table, percent, verdict
 from benchmarks.timing import Samples, check, race, seconds_for
 from langchain_memtools import MemoryStore, Scope
+from langchain_memtools.store.internals import runtime_of
 
 _TAGS = 100
 _WANTED_SHARE = 0.95
@@ -91,6 +92,8 @@ def _build(store: MemoryStore, scope: Scope, world: World) -> Table:
 
     before = write_until(lambda writes: len(writes.ms) == 10)
     first_search = seconds_for(lambda: scope.recall(world.texts(1)[0]))
+    scope.recall(world.texts(1)[0])
+    loading = seconds_for(runtime_of(store).indexes.wait)
     with ThreadPoolExecutor(1) as thread:
         flushing = thread.submit(seconds_for, store.flush)
         during = write_until(lambda writes: bool(writes.ms) and flushing.done())
@@ -105,8 +108,8 @@ def _build(store: MemoryStore, scope: Scope, world: World) -> Table:
         for when, writes in (("before", before), ("during the build", during))
     ]
     note = (
-        f"The first search took {first_search:.1f} s: it loads the words and metadata, and queues the index. "
-        f"The build took {flushing.result():.0f} s."
+        f"The first search took {first_search:.1f} s, as an exact scan. After the second, the words and metadata "
+        f"loaded in the background in {loading:.1f} s, which queues the index. The build took {flushing.result():.0f} s."
     )
     columns = ["When", "Writes", "p50 ms", "Slowest ms", f"None takes {_BLOCKED_MS:,} ms"]
     return Table("Writes while the index is built", columns, rows, note)

@@ -20,6 +20,7 @@ from benchmarks.data import K, Memories, Query, World, share_answered, share_of_
 from benchmarks.recall import TARGETS, population
 from benchmarks.report import BY_VECTOR, OURS, Cell, Result, Table, percent
 from benchmarks.timing import check, race
+from langchain_memtools.store.internals import runtime_of
 
 
 def run(bench: Bench) -> Result:
@@ -49,9 +50,10 @@ def _compare(bench: Bench, world: World) -> list[list[Cell]]:
         "mem0, no HNSW, an index on the user added": _mem0(bench, world, people, hnsw=False),
     }
     race(contestants, world.queries(people, 2 * len(people)))
+    runtime_of(store).indexes.wait()
     queries = world.queries(people, bench.size(100, 8))
     rows: list[list[Cell]] = []
-    for name, samples in race(contestants, queries, block=len(people)).items():
+    for name, samples in race(contestants, queries, block=1).items():
         check(any(samples.results), f"{name} finds something")
         shares = (percent(share(queries, samples.results)) for share in (share_of_nearest, share_answered))
         rows.append([name, world.dimensions, samples.p50, *shares])
