@@ -109,7 +109,7 @@ def _build(store: MemoryStore, scope: Scope, world: World) -> Table:
     ]
     note = (
         f"The first search took {first_search:.1f} s, as an exact scan. After the second, the words and metadata "
-        f"loaded in the background in {loading:.1f} s, which queues the index. The build took {flushing.result():.0f} s."
+        f"loaded in {loading:.1f} s, which queues the index. The build took {flushing.result():.0f} s."
     )
     columns = ["When", "Writes", "p50 ms", "Slowest ms", f"None takes {_BLOCKED_MS:,} ms"]
     return Table("Writes while the index is built", columns, rows, note)

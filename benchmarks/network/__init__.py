@@ -33,7 +33,9 @@ def run(bench: Bench) -> Result:
         for measure in CASES:
             started = time.monotonic()
             with bench.case() as case:
-                figures += measure(case)
+                for figure in measure(case):
+                    figures.append(figure)
+                    print(*figure[:4], sep=" | ", file=sys.stderr)  # a later case may fail
             print(f"  {measure.__name__}: {time.monotonic() - started:.0f} s", file=sys.stderr)
         figures += idle.result()
     return Result(tables=[table_of(figures)])

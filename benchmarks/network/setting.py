@@ -29,6 +29,7 @@ WORDS = 30
 DIMENSIONS = 1536
 NO_THREAD = JobOptions(thread=False)
 _CONVERSATION = 100  # messages
+_PATIENCE = 600  # seconds that a turn may queue, so that a slow machine gives a low rate and not an error
 _CONNECTIONS = 10  # in each of the peer's pools, as in ours
 
 Turn = Callable[[str, str], Awaitable[list[str]]]
@@ -109,16 +110,20 @@ def no_memory(script: Script) -> AbstractAsyncContextManager[Turn]:
 
 @asynccontextmanager
 async def ours(script: Script, url: str, embeddings: Embeddings) -> AsyncIterator[Turn]:
-    with MemoryStore(url, embeddings=embeddings) as store:
+    with MemoryStore(url, embeddings=embeddings, timeout=_PATIENCE) as store:
         yield turns_of(script, store)
 
 
 @asynccontextmanager
 async def peer(script: Script, url: str, embeddings: Embeddings) -> AsyncIterator[Turn]:
     """`AsyncPostgresSaver` on a pool, and one `PGVectorStore` search on asyncpg, both on the caller's loop."""
-    engine = PGEngine.from_engine(create_async_engine(with_driver(url, "asyncpg"), pool_size=_CONNECTIONS))
+    engine = PGEngine.from_engine(
+        create_async_engine(with_driver(url, "asyncpg"), pool_size=_CONNECTIONS, pool_timeout=_PATIENCE)
+    )
     settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
-    async with AsyncConnectionPool(url, min_size=1, max_size=_CONNECTIONS, kwargs=settings, open=False) as pool:
+    async with AsyncConnectionPool(
+        url, min_size=1, max_size=_CONNECTIONS, kwargs=settings, timeout=_PATIENCE, open=False
+    ) as pool:
         vectors = await PGVectorStore.create(engine, embeddings, "memories", metadata_columns=["owner"])
         # A saver's lock lets one statement run at a time, even on a pool, so each conversation gets a saver of its own.
         agent = script.agent()
