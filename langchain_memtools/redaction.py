@@ -17,22 +17,39 @@ _TOKENS = (
     r"SG\.[\w-]{16,}\.[\w-]{16,}",  # SendGrid
     r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",  # a JSON Web Token
 )
-_NAME = r"(?:(?:api|access|secret|private|account)[ _-]?key|secret|token|password|passwd|passphrase)"
+_PASSWORD = (
+    "password",
+    "passwd",
+    "passphrase",
+    "passwort",
+    "mot de passe",
+    "contraseña",
+    "senha",
+    "密码",
+    "パスワード",
+)
+_NAME = rf"(?:(?:api|access|secret|private|account)[ _-]?key|secret|token|{'|'.join(_PASSWORD)})"
+_NAME_HINTS = ("key", "secret", "token", *_PASSWORD)
+_EQUALS = r"(?:\\?[\"'])?[ \t]{0,40}[=:：][ \t]{0,40}"
+_IS = r"(?: (?:is|ist|est?|é):? |是 ?)"
 # In each pattern, the group is the secret. The words beside it are those of which a text must hold one to match.
 _SHAPES = [
     (hints, re.compile(pattern, re.ASCII))
     for hints, pattern in (
-        (("-", "_", ".", "akia", "asia", "aiza"), rf"(?<![\w-])({'|'.join(_TOKENS)})"),
+        (("-", "_", "akia", "asia", "aiza", "ya29.", "sg.", "eyj"), rf"(?<![\w-])({'|'.join(_TOKENS)})"),
+        (("\\", "%"), rf"(?:\\[nrt]|%[\dA-Fa-f]{{2}})({'|'.join(_TOKENS)})"),  # after an escape in JSON or a URL
         (("private key",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?s:.*?)(?:-----END [A-Z ]+-----|\Z))"),
         (("://",), r"://[^\s:/@]{0,200}:([^\s/]{1,200})@"),
         (("hooks",), r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
         (("bearer", "basic"), r"(?i:\bbearer|authorization\W{1,4}basic) +(?=[a-z]*[\dA-Z_.-])([\w.~+/=-]{16,})"),
         # A value that is given a telling name. It must mix letters with digits or signs, so that prose is left alone.
         (
-            ("key", "secret", "token", "pass"),
-            rf"(?i:{_NAME}[\"']?(?: ?[=:] ?| is:? ))[\"'`]?"
-            r"(?=[^\s\"'`]{0,200}[A-Za-z])(?=[^\s\"'`]{0,200}(?:\d|[!@#%^*+]\w))([^\s\"'`]{7,}[^\s\"'`.,;)])",
+            _NAME_HINTS,
+            rf"(?i:{_NAME}(?:{_EQUALS}|[\"']?{_IS}))(?:\\?[\"'`])?"
+            r"(?=[^\s\"'`]{0,200}[A-Za-z])(?=[^\s\"'`]{0,200}(?:\d|[!@#%^*+]\w))([^\s\"'`]{7,}[^\s\"'`.,;)\\])",
         ),
+        # A password in quotes is no prose, so it may be any words.
+        (_PASSWORD, rf"(?i:{'|'.join(_PASSWORD)}){_EQUALS}[\"'](\w[^\n\"'`]{{5,200}})[\"'](?!\w)"),
     )
 ]
 
