@@ -37,7 +37,7 @@ _SUM = re.compile(r"\d\)?(?: ?[+*×÷^] ?| [-/x] | (?:plus|minus|times|divided b
 _GENERAL = re.compile(
     r"(?:^ ?|[.,!] )(?:(?:can|could) you |please )*"
     r"(?:what|who|where|when|why|which|how|is|are|does|explain|define|describe|translate|convert|calculate|solve"
-    r"|do you know|tell me (?:about|a joke|what|who|how|why))\b",
+    r"|do you know|tell me (?:about|the|a joke|what|who|where|when|which|how|why))\b",
     re.I,
 )
 _PERSONAL = _words(

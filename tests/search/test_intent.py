@@ -9,6 +9,7 @@ EXAMPLES = {
         "Do you know the capital of the US?",
         "Translate 'good morning' into French",
         "Can you tell me why ice floats?",
+        "Tell me the capital of Peru",
         "Bonjour",
     ],
     Need.PERSONAL: ["Hi, who am I?", "Which did I like best?", "Was habe ich gestern gekauft?", "我的狗叫什么名字？"],
