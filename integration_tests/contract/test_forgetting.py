@@ -62,6 +62,29 @@ def test_forgetting_one_fact_hides_no_fact_that_is_like_it(open_store, store, an
     assert sorted(texts(ann.list())) == sorted({*said} - {"I am allergic to cats"})
 
 
+@pytest.mark.parametrize(
+    ("forgotten", "kept"),
+    [
+        ("Ich bin allergisch gegen Katzen", "Ich bin allergisch gegen Penicillin"),
+        ("Je suis allergique aux chats", "Je suis allergique aux noix"),
+        ("My daughter's birthday party is on 9 June", "My son's birthday party is on 3 June"),
+    ],
+)
+def test_forgetting_hides_no_other_fact_of_the_same_form(ann, recalled, forgotten, kept):
+    ann.session("s").add_messages([forgotten, kept])
+    ann.forget(ann.remember(forgotten).id)
+    sent = recalled(" ".join(kept.split()[:4]) + "?")
+    assert (kept.split()[-1] in sent, forgotten.split()[-2] + " " + forgotten.split()[-1] in sent) == (True, False)
+
+
+def test_a_reply_is_withheld_that_has_another_form_of_the_users_word(store, ann, recalled):
+    saving = calls("remember_knowledge", content="Is pregnant", id="m")
+    turn(store, "s", "Estoy embarazada", saving, "¡Felicidades por tu embarazo!")
+    assert "Felicidades" in recalled("¿Cómo va mi embarazo?")
+    ann.forget("m")
+    assert "Felicidades" not in recalled("¿Cómo va mi embarazo?")
+
+
 def test_many_forgotten_facts_hide_nothing_that_did_not_say_them(ann, recalled):
     ann.session("s").add_messages(["The spare key is under the blue flowerpot"])
     ann.remember_many([f"Stamp item{n}x" for n in range(500)])

@@ -14,13 +14,25 @@ _DATE = re.compile(
 )
 _WORD = re.compile(r"\w+")
 _ROOT = 4  # words that start with the same few letters are taken for forms of one, in any language
+_LONG_ROOT = re.compile(r"\b[^\W\d]{6}")  # the same, where one such word is all the evidence
+_NUMBER = re.compile(r"\d+")
+# Search keeps these, as its stop words are English. Here they would make any two facts of one form look the same.
+_FUNCTION_WORDS = frozenset(
+    query_terms(
+        "ich mein meine meinen habe ist sind ein eine einen der das und gegen auf für von zu "
+        "yo estoy tengo es el los las una del que je suis une les des du et "
+        "meu minha sou tenho uma sono mio ik mijn een het"
+    )
+)
 
 # Similarities, on the standard scale of search/calibration.py.
 ON_TOPIC, _CLOSE, _SAME = 0.3, 0.4, 0.55
+MOST = 0.75  # a sentence with this share of a fact's terms repeats it, whatever else it says
 
 
 def content_terms(text: str) -> list[int]:
-    return [term for term in query_terms(text) if term not in _SUBJECT]
+    terms = [term for term in query_terms(text) if term not in _SUBJECT]
+    return [term for term in terms if term not in _FUNCTION_WORDS] or terms
 
 
 def share(fact: Sequence[int], said: Iterable[int]) -> float:
@@ -36,10 +48,33 @@ def contrasts(fact: Sequence[int], said: Sequence[int]) -> bool:
     return any(term == last_shared and following not in fact for term, following in pairwise(said))
 
 
+def is_parallel(fact: str, said: str) -> bool:
+    """Whether it says the like of something else: "my son is 9 now", beside "my daughter is 4 now".
+
+    Another number stands between the same words, and each has a word that the other lacks.
+    """
+    (words, numbers), (other_words, other_numbers) = _words_and_numbers(fact), _words_and_numbers(said)
+    if numbers.keys() & other_numbers.keys() or words <= other_words or other_words <= words:
+        return False
+    return not set(numbers.values()).isdisjoint(other_numbers.values())
+
+
+def _words_and_numbers(text: str) -> tuple[set[int], dict[int, tuple[int, int | None]]]:
+    """The terms that are not numbers, and for each number after the first term, the terms on either side."""
+    terms, numbers = content_terms(text), query_terms(" ".join(_NUMBER.findall(text)))
+    triples = zip(terms, terms[1:], [*terms[2:], None], strict=False)
+    return set(terms).difference(numbers), {term: (left, right) for left, term, right in triples if term in numbers}
+
+
+def long_roots(text: str) -> set[str]:
+    """How its long words begin. Stemming is English, and does not take "embarazo" for a form of "embarazada"."""
+    return set(_LONG_ROOT.findall(text.casefold()))
+
+
 def repeats(fact: Sequence[int], said: Sequence[int], similarity: float | None) -> bool:
     """For a sentence from anywhere. Meaning alone will not do: "has a cat" is very like "has a dog"."""
     held = share(fact, said)
-    if held >= 0.75:
+    if held >= MOST:
         return True
     if not held or contrasts(fact, said):
         return False

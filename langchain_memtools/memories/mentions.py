@@ -14,7 +14,18 @@ from langchain_memtools.conversations.codec import decode, is_from_user
 from langchain_memtools.conversations.progress import progress_in
 from langchain_memtools.conversations.stored import StoredConversation, is_open
 from langchain_memtools.errors import MemtoolsError
-from langchain_memtools.memories.claims import ON_TOPIC, alludes, content_terms, contrasts, echoes, repeats, share
+from langchain_memtools.memories.claims import (
+    MOST,
+    ON_TOPIC,
+    alludes,
+    content_terms,
+    contrasts,
+    echoes,
+    is_parallel,
+    long_roots,
+    repeats,
+    share,
+)
 from langchain_memtools.memories.model import StoredSource
 from langchain_memtools.memories.sources import Placed, TurnKey, cited_by, messages_of, placed
 from langchain_memtools.redaction import Span
@@ -105,6 +116,7 @@ class Mentions:
 
     def _repeats(self, text: str, fact: list[int], origin: list[Sentence]) -> Steps[list[Sentence]]:
         candidates = [one for one in self._with_a_word_of(fact) if share(fact, one.terms)]
+        candidates = [one for one in candidates if share(fact, one.terms) >= MOST or not is_parallel(text, one.text)]
         similarities = yield from self._similarities(text, fact, candidates)
         # The words that the memory took from its source are those that the assistant uses when it recalls it.
         key = [term for term in fact if any(term in one.terms for one in origin)]
@@ -122,8 +134,14 @@ class Mentions:
         candidates = [sentence for reply in replies for sentence in sentences_of(reply)]
         similarities = yield from self._similarities(text, fact, candidates)
         # A memory may have none of the words in which it was said, and a reply is likely to use those.
-        words = fact + [term for one in origin if not share(fact, one.terms) for term in one.terms]
-        return [one for one, near in zip(candidates, similarities, strict=True) if alludes(words, one.terms, near)]
+        reworded = [one for one in origin if not share(fact, one.terms)]
+        words = fact + [term for one in reworded for term in one.terms]
+        roots = long_roots(" ".join([text, *(one.text for one in reworded)]))
+        return [
+            one
+            for one, near in zip(candidates, similarities, strict=True)
+            if alludes(words, one.terms, near) or roots & long_roots(one.text)
+        ]
 
     def _origin(self, text: str, fact: list[int], message: list[Sentence]) -> Steps[list[Sentence]]:
         """The fewest sentences of a message that hold the fact's words, and the closest in meaning."""
