@@ -85,7 +85,8 @@ def test_the_closing_call_and_the_turn_after_it_are_accepted(server, store):
 
 
 def test_an_outage_in_the_middle_of_a_turn_fails_no_later_one(server, store):
-    server.script([calls("poll"), HttpError(400, "outage"), HttpError(400, "outage"), "Done."])
+    # No client retries a 403. A 400 would say that the provider refuses the result itself.
+    server.script([calls("poll"), HttpError(403, "outage"), HttpError(403, "outage"), "Done."])
     agent = create_memory_agent(server.chat_model(), [poll], store=store)
     for _ in range(2):
         with pytest.raises(Exception, match="outage"):

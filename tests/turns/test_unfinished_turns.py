@@ -1,7 +1,7 @@
 """A turn that was blocked, refused or left paused harms no later one."""
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, before_agent, before_model
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, after_model, before_agent, before_model
 from langchain.agents.middleware.pii import PIIDetectionError
 from langchain_core.messages import AIMessage
 
@@ -29,9 +29,13 @@ def test_blocked_input_leaves_the_thread(memory_store, chat, model, kind, sync):
 
 
 def test_a_blocked_reply_leaves_the_thread(memory_store, kind):
-    guard = PIIMiddleware("email", strategy="block", apply_to_output=True)
+    @after_model
+    def guard(state, runtime):
+        if any("@" in message.text for message in state["messages"]):
+            raise PermissionError
+
     running = program(kind, memory_store, ScriptedModel(["bob@example.com", "a2"]), middleware=[guard], threads=True)
-    with pytest.raises(PIIDetectionError):
+    with pytest.raises(PermissionError):
         running.say("q1")
     assert "bob@example.com" not in texts(running.say("q2")["messages"])
 
