@@ -22,7 +22,8 @@ def names(requirements):
 def imported():
     """For each module that the package imports from outside, the distributions that provide it."""
     graph = grimp.build_graph("langchain_memtools", include_external_packages=True, cache_dir=None)
-    modules = {module.partition(".")[0] for module in graph.modules} - sys.stdlib_module_names - {"langchain_memtools"}
+    own = {*sys.stdlib_module_names, "_typeshed", "langchain_memtools"}  # type checkers bring _typeshed
+    modules = {module.partition(".")[0] for module in graph.modules} - own
     providers = packages_distributions()
     return {module: names(providers.get(module, ())) for module in modules}
 

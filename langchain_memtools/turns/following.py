@@ -102,6 +102,15 @@ def _follow_edit(writer: Writer, inputs: Sequence[BaseMessage]) -> Steps[None]:
             yield from _rewind(writer, row)
 
 
+def resent_into(writer: Writer, thread: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """A client's whole history, which lacked ids and so was added after the thread's own copy of it. Else nothing."""
+    newest = {decode(row.body).id for row in itertools.islice(writer.conversation().rows(8), 8)}
+    end = max((count for count, message in enumerate(thread, 1) if message.id in newest), default=0)
+    added = thread[end:]
+    starts_over = end and len(added) > 2 and added[-1].type == "human" and wording(added[0]) == wording(thread[0])
+    return added if starts_over else ()
+
+
 def follow_time_travel(
     writer: Writer, thread: Thread, said: Sequence[BaseMessage], start: int, previous: TurnState | None, turn_id: str
 ) -> Steps[None]:

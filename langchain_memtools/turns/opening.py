@@ -113,6 +113,8 @@ def catch_up(
         found = yield from transcript.aligned(said)
     elif writer and (thread is None or thread.is_own):
         found = yield from following.follow_client(writer, said, turn["id"])
+    elif writer and (resent := following.resent_into(writer, said)):
+        found = yield from following.follow_client(writer, resent, turn["id"])
     else:
         found = transcript.aligned(said)
     start = _settle(turn, messages, start, found)

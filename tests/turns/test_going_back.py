@@ -118,6 +118,13 @@ def test_a_failed_message_that_is_sent_again_is_stored_once(kind, memory_store, 
     assert [(event.message.text, event.unanswered) for event in chat.events()] == [("q1", False), ("a1", False)]
 
 
+def test_a_client_without_ids_edits_on_a_thread(thread, chat, model):
+    thread.say(shown("q1", "a1", "q2 edited"))
+    assert sent(model) == ["q1", "a1", "q2 edited"]
+    thread.say("q3")
+    assert texts(chat.transcript()) == ["q1", "a1", "q2 edited", "a3", "q3", "a4"]
+
+
 def test_an_edit_on_a_thread(thread, chat, model):
     thread.say([HumanMessage("q2 edited", id="q2")])
     assert sent(model) == ["q1", "a1", "q2 edited"]
