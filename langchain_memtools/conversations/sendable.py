@@ -1,9 +1,11 @@
 """The last step for any list of messages that goes to a model: roles that alternate, and a size that is accepted."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from langchain_memtools.checks import well_formed
 from langchain_memtools.conversations.attachments import within_limits
 from langchain_memtools.conversations.repair import calls_of
 from langchain_memtools.prompts import MARKERS
@@ -14,7 +16,25 @@ _OPENING_MARKERS = tuple(f"<{marker}>" for marker in MARKERS)
 
 def sendable(messages: Sequence[BaseMessage], model: object = None) -> list[BaseMessage]:
     """Valid turns, as one list for `model`. With None, it suits any provider."""
-    return within_limits(alternating(messages), model)
+    return within_limits(alternating(encodable(messages)), model)
+
+
+def encodable(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Replaces each half of a broken emoji. No client can send one, so it would fail every later turn too."""
+    mended = []
+    for message in messages:
+        parts = {"content": message.content, "tool_calls": getattr(message, "tool_calls", None)}
+        changed = {name: new for name, old in parts.items() if (new := _well_formed_json(old)) != old}
+        mended.append(message.model_copy(update=changed) if changed else message)
+    return mended
+
+
+def _well_formed_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_well_formed_json(key): _well_formed_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_well_formed_json(each) for each in value]
+    return well_formed(value) if isinstance(value, str) else value
 
 
 def alternating(messages: Sequence[BaseMessage], answered: bool = False) -> list[BaseMessage]:

@@ -10,7 +10,7 @@ from langchain_memtools.conversations.attachments import within_limits
 from langchain_memtools.conversations.conversation import Context
 from langchain_memtools.conversations.portable import portable, with_accepted_fields
 from langchain_memtools.conversations.repair import calls_of, note, repaired, with_distinct_call_ids
-from langchain_memtools.conversations.sendable import alternating, sendable
+from langchain_memtools.conversations.sendable import alternating, encodable, sendable
 from langchain_memtools.conversations.strategies import Strategy
 
 M = TypeVar("M", bound=BaseMessage)
@@ -31,7 +31,7 @@ def request_messages(
     """
     prefix = [*earlier.messages, HumanMessage(recalled)] if recalled else earlier.messages
     if model is None:
-        prefix = with_distinct_call_ids(prefix, _call_ids(live))
+        prefix = with_distinct_call_ids(encodable(prefix), _call_ids(live))
         return [*alternating(within_limits([*prefix, *live])[: len(prefix)], answered=bool(live)), *live]
     own = strategy.for_model(model).fit_live([with_accepted_fields(message) for message in repaired(live)], prefix)
     own = with_distinct_call_ids(own, _call_ids(prefix))
