@@ -104,6 +104,15 @@ async def test_uploads_are_shown_to_the_model_for_one_turn(program, store):
     assert "iVBOR" not in str(model.requests[2])
 
 
+async def test_an_upload_with_no_text_is_answered(program, store):
+    model, wordless = ScriptedModel(["A dot."]), {**ITEM, "chatInput": ""}
+    http = client(program, model, store)
+    reply = await http.post("/chat", data=wordless, files={"files": ("dot.png", b"\x89PNG", "image/png")})
+    assert reply.json() == {"output": "A dot."}
+    assert model.requests[0][0].text == "(Attached: dot.png)"
+    assert (await http.post("/chat", json=wordless)).status_code == 400
+
+
 async def test_a_hooks_caller_supplies_the_request_but_never_another_nodes_output():
     text = (
         "={{ $json.body.text }} {{ $json.query.lang }} {{ $json.headers.authorization }}|{{ $('Role').item.json.is }}"

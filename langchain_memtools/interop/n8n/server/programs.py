@@ -17,6 +17,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.interop.n8n.runtime.agents import AgentRun, Served
 from langchain_memtools.interop.n8n.runtime.items import Item
+from langchain_memtools.interop.n8n.runtime.values import FILES, entries, get, text
 from langchain_memtools.threads import in_own_thread
 
 ProgramSource: TypeAlias = str | os.PathLike[str] | ModuleType
@@ -41,6 +42,15 @@ def load(source: ProgramSource) -> ModuleType:
     return module
 
 
+def _with_message(item: Item) -> Item:
+    """The chat widget sends a file without any text, but providers refuse an empty message."""
+    files = entries(item.get(FILES))
+    if not files or "chatInput" not in item or text(item["chatInput"]).strip():
+        return item
+    names = ", ".join(text(get(file, "fileName")) or "a file" for file in files)
+    return {**item, "chatInput": f"(Attached: {names})"}
+
+
 class LoadedProgram:
     """`replacements` are the `model` and `store` to pass to the program's functions."""
 
@@ -55,6 +65,7 @@ class LoadedProgram:
         self, item: Item, on_text: Callable[[str], None] | None = None, prepare: Callable[..., AgentRun] | None = None
     ) -> Any:
         """`prepare` picks an agent other than the main one."""
+        item = _with_message(item)
         if self.served is None:
             result = await in_own_thread(self._module.run, item, **self._replacements)
             return await result if asyncio.iscoroutine(result) else result
