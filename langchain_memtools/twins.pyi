@@ -468,12 +468,13 @@ class SessionTwins:
         *,
         extract: bool | None = None,
         key: str | None = None,
+        collection: str | None = None,
     ) -> None:
         """Appends the messages, all or none, and next to each other.
 
         `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
         again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
-        first call raised `Unavailable`.
+        first call raised `Unavailable`. `collection` gives them to the agents that are kept to it.
         """
 
     async def aadd_messages(
@@ -484,12 +485,13 @@ class SessionTwins:
         *,
         extract: bool | None = None,
         key: str | None = None,
+        collection: str | None = None,
     ) -> None:
         """Appends the messages, all or none, and next to each other.
 
         `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
         again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
-        first call raised `Unavailable`.
+        first call raised `Unavailable`. `collection` gives them to the agents that are kept to it.
         """
 
     def add_new(self, messages: Sequence[Any], author: Id | None = None, *, extract: bool | None = None) -> int:

@@ -83,17 +83,19 @@ class Session(SessionTwins):
         *,
         extract: bool | None = None,
         key: str | None = None,
+        collection: str | None = None,
     ) -> Steps[None]:
         """Appends the messages, all or none, and next to each other.
 
         `at` is when they were said, and `extract=False` keeps facts from being drawn from them. A call that is made
         again saves nothing twice if it has the same `key`, if each message has an id that was given to it, or if the
-        first call raised `Unavailable`.
+        first call raised `Unavailable`. `collection` gives them to the agents that are kept to it.
         """
         self._runtime.check_writable()
         listed = as_messages(messages)
         extracts = self._writer.extracts(extract)
-        drafts = [draft_of(str(place), message, extracts) for place, message in enumerate(listed)]
+        home = None if collection is None else checked_id(collection, "collection")
+        drafts = [draft_of(str(place), message, extracts, collection=home) for place, message in enumerate(listed)]
         when = None if at is None else timestamp(at, "at")
         stamp = Stamp(when, None if author is None else key_of(author, "author"), utc_offset(at))
         if not drafts:

@@ -117,3 +117,10 @@ def test_a_misspelt_knowledge_collection_is_named_but_a_tenant_may_lack_one(stor
     with pytest.raises(NotFound, match=r"'polices'.*'policies'"):
         sent(store, "hi", None, config=ids(tenant_id="acme"), knowledge="polices")
     assert "monthly" not in sent(store, QUESTION, None, config=ids(tenant_id="new"), knowledge="policies")
+
+
+def test_messages_added_to_a_collection_are_recalled_only_there(store):
+    store.user("ann").session("pay").add_messages(["My salary is 91000"], collection="hr")
+    store.flush()
+    assert "91000" in sent(store, QUESTION, "s1", collection="hr")
+    assert "91000" not in sent(store, QUESTION, "s2", recall=Recall(collection=["support", "knowledge"]))
