@@ -145,12 +145,21 @@ class PostgresLink(psycopg.Connection[Row]):
                 cursor = self._execute(sql, params)
             if self._open_pipeline:
                 self._open_pipeline.sync()
-            return _fetched(cursor)
+            return self._fetched(cursor)
 
         if self._own_transactions and not self._in_transaction:
             # At a stricter isolation level, the second of two writers to a row would fail, and not wait.
             return in_transaction(self, lambda link: link.finish([(sql, params)]))[0]
         return self._watchdog.run(self, run)
+
+    def _fetched(self, cursor: psycopg.Cursor[Row]) -> list[Row]:
+        if cursor.rownumber is not None:
+            return cursor.fetchall()
+        if (cursor.statusmessage or "").startswith(("ALTER", "DROP")):
+            # psycopg now drops its prepared statements, but in a pipeline only after the next statement. If that one
+            # were prepared too, psycopg would go on using it after the server had dropped it.
+            self._execute("SELECT 1")
+        return []
 
     def load(self, table: str, columns: dict[str, str], rows: Sequence[Row]) -> None:
         def copy_some(start: int) -> None:
@@ -185,7 +194,7 @@ class PostgresLink(psycopg.Connection[Row]):
             self._execute("COMMIT")
             self._leave_pipeline()
             self._in_transaction = False
-            return [_fetched(cursor) for cursor in cursors]
+            return [self._fetched(cursor) for cursor in cursors]
 
         return self._watchdog.run(self, run) if self._in_transaction else []
 
@@ -194,7 +203,3 @@ class PostgresLink(psycopg.Connection[Row]):
         for step in (self._leave_pipeline, super().rollback):
             with contextlib.suppress(psycopg.Error):  # the error that led here is the one to report
                 self._watchdog.run(self, step)
-
-
-def _fetched(cursor: psycopg.Cursor[Row]) -> list[Row]:
-    return [] if cursor.rownumber is None else cursor.fetchall()
