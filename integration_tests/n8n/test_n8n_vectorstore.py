@@ -96,7 +96,8 @@ def test_a_table_with_its_own_names_and_numbered_rows(postgres_url, db, layout):
     db.execute("CREATE TABLE documents (id serial PRIMARY KEY, body text, metadata jsonb, vec halfvec(3))")
     db.execute("INSERT INTO documents (body, vec) VALUES ('north', '[1,0,0]')")
     columns = {"content": "body", "embedding": "vec"}
-    tools = Kit(vectorstore=N8nVectorStore(postgres_url, EMBEDDINGS, table="Documents", layout=layout, columns=columns))
+    documents = N8nVectorStore(postgres_url, EMBEDDINGS, table="Documents", layout=layout, columns=columns)
+    tools = Kit(vectorstore=documents, unowned_rows="edit")
     use(tools.remember, content="near", id="2")
     db.execute("INSERT INTO documents (body, vec) VALUES ('east', '[0,1,0]')")
     assert [entry["text"] for entry in use(tools.recall, query="north").artifact] == ["north", "near", "east"]
