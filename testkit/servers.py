@@ -94,7 +94,7 @@ class PgBouncer(Server):
     """Transaction pooling at its least forgiving: two server connections and no prepared statements."""
 
     ready_line = "process up"
-    stop_signal = signal.SIGQUIT  # the one signal that ends every version at once
+    stop_signal = signal.SIGKILL  # it keeps no data, and a shell's background job inherits an ignored SIGQUIT
     refuses_root = True
 
     def __init__(self, postgres_url: str) -> None:
