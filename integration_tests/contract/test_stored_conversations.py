@@ -65,7 +65,7 @@ def test_any_character_survives_in_text_and_ids(store):
         user.session(odd).add_messages(["next"])
         store.flush()
         assert user.session(odd).transcript() == [*messages, HumanMessage("next")]
-        assert user.session(odd).context()[0] == messages[0]
+        assert user.session(odd).context()[0].text == odd.replace("\ud83d", "\ufffd")  # no model takes half an emoji
         assert (ids(user.sessions()), user.session(odd).events()[0].author) == ([odd], odd + "!")
     assert store.jobs.list() == []
 
