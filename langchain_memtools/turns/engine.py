@@ -84,16 +84,17 @@ class ActiveTurn:
 
     def record(self, live: Sequence[BaseMessage], *, awaits_reply: bool = False, ended: bool = False) -> Steps[None]:
         """Saves what is new or changed in the turn so far. `awaits_reply` says that a model is about to be called."""
-        if self.transcript:
-            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
-            answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
-            yield from self.transcript.save(messages, answered, ended)
+        answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
+        yield from self._save(live, answered, ended)
 
     def record_unscreened(self, live: Sequence[BaseMessage]) -> Steps[None]:
         """Saves messages that guardrails have not passed. They count as said only from the next `record` on."""
+        yield from self._save(live, answered=False, ended=False)
+
+    def _save(self, live: Sequence[BaseMessage], answered: bool, ended: bool) -> Steps[None]:
         if self.transcript:
-            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended=False)
-            yield from self.transcript.save(messages, answered=False, ended=False)
+            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
+            yield from self.transcript.save(messages, answered, ended)
 
     def record_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         """Saves the earlier turns that the run brought and the transcript lacks, as `messages` now have them."""
