@@ -104,6 +104,15 @@ async def test_uploads_are_shown_to_the_model_for_one_turn(program, store):
     assert "iVBOR" not in str(model.requests[2])
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+async def test_a_text_file_that_is_not_utf_8_is_refused_by_name(program, store, encoding):
+    model = ScriptedModel([])
+    upload = {"files": ("menu.txt", "thé vert".encode(encoding), "text/plain")}
+    reply = await client(program, model, store).post("/chat", data=ITEM, files=upload)
+    assert (reply.status_code, model.requests) == (400, [])
+    assert "'menu.txt' is not UTF-8" in reply.json()["message"]
+
+
 async def test_an_upload_with_no_text_is_answered(program, store):
     model, wordless = ScriptedModel(["A dot."]), {**ITEM, "chatInput": ""}
     http = client(program, model, store)

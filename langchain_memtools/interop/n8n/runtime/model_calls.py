@@ -65,7 +65,9 @@ def _block(file: Any) -> dict[str, Any]:
     if kind.startswith("application/pdf"):
         return {"type": "file", "mime_type": "application/pdf", "base64": data, "filename": name or "attachment.pdf"}
     try:
-        content = base64.b64decode(data).decode("utf-8-sig", "replace")
+        content = base64.b64decode(data).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"The file {name!r} is not UTF-8 text. Save it as UTF-8, and send it again.") from None
     except ValueError:
         raise InvalidInput(f"The data of the file {name!r} is not base64.") from None
     return {"type": "text", "text": f"File: {name or 'attachment'}\nContent:\n{content}"}
