@@ -14,7 +14,7 @@ from langchain_memtools.tools.base import MemoryTool, Reply
 from langchain_memtools.tools.entries import Json
 from langchain_memtools.tools.names import tool_name
 from langchain_memtools.tools.settings import ExcerptSettings, Name, SearchSettings
-from langchain_memtools.tools.wording import DATA_NOTICE, count, excerpt, inline, shown
+from langchain_memtools.tools.wording import DATA_NOTICE, count, exact, excerpt, inline, shown
 from langchain_memtools.turns.identity import current_collection
 from langchain_memtools.turns.past_messages import MessageHit
 
@@ -90,8 +90,8 @@ class SourcesTool(ExcerptSettings, MemoryTool):
         place = key_of(self._collection(self.collection), "collection"), key_of(id, "id")
         sources = yield from quotable_sources(runtime_of(scope), user_key_of(scope), *place)
         if not sources:
-            return f"The entry {inline(id)} was stored directly, with no source.", []
-        head = f"{count(len(sources), 'source', 'sources')} of {inline(id)} ({DATA_NOTICE}):"
+            return f"The entry {exact(id)} was stored directly, with no source.", []
+        head = f"{count(len(sources), 'source', 'sources')} of {exact(id)} ({DATA_NOTICE}):"
         return "\n".join([head, *map(self._block, sources)]), [source.to_dict() for source in sources]
 
     def _block(self, source: Source) -> str:

@@ -10,7 +10,7 @@ from langchain_memtools.tools.arguments import ConceptArguments, IdArguments, Re
 from langchain_memtools.tools.base import CollectionTool, Reply
 from langchain_memtools.tools.entries import Json
 from langchain_memtools.tools.settings import ForgetSettings, ForgetSimilarSettings, RememberSettings
-from langchain_memtools.tools.wording import count, excerpt, heading, inline, preview
+from langchain_memtools.tools.wording import count, exact, excerpt, heading, preview
 
 _OUTCOMES = {"stored": "Stored successfully.", "updated": "Updated successfully.", "known": "Already stored."}
 _PREVIEW_ENTRIES = 10
@@ -72,7 +72,7 @@ class ForgetTool(ForgetSettings, CollectionTool):
 
     def _answer(self, id: str) -> Steps[Reply]:
         entry = yield from self._entries().forget(id)
-        deleted = f"Deleted the entry with ID {inline(entry['id'])}."
+        deleted = f"Deleted the entry with ID {exact(entry['id'])}."
         if self.return_deleted:
             return f"{deleted} Content was: {excerpt(entry['text'], _PREVIEW_CHARS)}", entry
         # An artifact is saved with the conversation, where it would keep a copy of the forgotten text.

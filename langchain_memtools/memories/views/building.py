@@ -14,6 +14,7 @@ from langchain_memtools.memories.views.definition import View, views_in
 from langchain_memtools.memories.views.partitions import Group, Partition, owner_of, owners_of, partitions
 from langchain_memtools.memories.views.upkeep import all_exist, cited, has_had, move_head
 from langchain_memtools.prompts import marked, one_entry
+from langchain_memtools.redaction import masked
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
@@ -59,7 +60,7 @@ def _written(runtime: Runtime, view: View, partition: Partition) -> Steps[dict[s
     oldest_first = sorted(partition.newest, key=lambda pair: changed_at(body_of(pair[1])))
     for user, record in oldest_first[: -view.max_memories - 1 : -1]:
         body = body_of(record)
-        text = body["text"]
+        text = masked(body["text"])
         if len(text) > room and lines:
             break
         lines.append(f"- [{to_datetime(changed_at(body)):%Y-%m-%d}] {one_entry(shortened(text, room))}")
