@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from integration_tests.contract.support import turn
 from langchain_memtools import JobOptions, MemoryStore, Scope, Session, Tenant
 from langchain_memtools.memories.collections import Collections
 from langchain_memtools.memories.views.registry import Views
@@ -65,6 +66,19 @@ def store(open_store):
 @pytest.fixture
 def ann(store):
     return store.user("ann")
+
+
+@pytest.fixture
+def recalled(store):
+    """What a new conversation is sent for a message, which is then deleted."""
+
+    def ask(text):
+        store.flush()
+        sent = turn(store, "asking", text)
+        store.user("ann").session("asking").delete()
+        return sent.replace(text, "")
+
+    return ask
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from contextlib import closing
 import psycopg
 import redis
 
-from langchain_memtools import JobOptions
+from langchain_memtools import JobOptions, create_memory_agent
 from testkit.embeddings import WordEmbeddings
 from testkit.models import ScriptedModel
 
@@ -101,3 +101,11 @@ def run_sql(url, *statements):
         for statement in statements:
             cursor = db.execute(statement)
         return cursor.fetchall() if cursor.description else None
+
+
+def turn(store, session, text, *replies):
+    """Runs a turn of the default agent, and gives all that its model was sent first."""
+    model = ScriptedModel([*replies] or ["Hm."])
+    agent = create_memory_agent(model, store=getattr(store, "target", store))
+    agent.invoke({"messages": text}, {"configurable": {"user_id": "ann", "session_id": session}})
+    return "\n".join(message.text for message in model.requests[0])

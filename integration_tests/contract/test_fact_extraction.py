@@ -274,6 +274,15 @@ def test_a_fact_is_dropped_unless_the_cited_message_supports_it(extracting):
         (["I was diagnosed as diabetic"], "Has type 2 diabetes", True),
         (["Ich wohne in Leipzig"], "Der Nutzer wohnt in Leipzig", True),
         (["我对花生过敏"], "用户对花生过敏", True),
+        (["저는 부산에 살아요"], "사용자는 부산에 산다", True),
+        (["What is the capital of Peru?"], "The capital of Peru is Lima", False),
+        (["Write a poem about the sea."], "The sea is deep", False),
+        (["Good evening!"], "Good evening", False),
+        (["I moved here two years ago"], "Two years ago", False),
+        (["Any vegan bakeries in Oslo?"], "Is looking for vegan bakeries in Oslo", True),
+        (["Write in British English."], "Prefers British English", True),
+        (["Vegetarian here, what is for dinner?"], "Vegetarian", True),
+        (["What goes with my vegan lasagne?"], "Cooks vegan food", True),
     ]
     store, _, _ = extracting([facts(fact) for _, fact, _ in cases], embeddings=None)
     for number, (said, fact, kept) in enumerate(cases):

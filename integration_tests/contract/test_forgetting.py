@@ -6,7 +6,7 @@ import struct
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
-from integration_tests.contract.support import Breakable, echo, everything_in, facts, texts
+from integration_tests.contract.support import Breakable, echo, everything_in, facts, texts, turn
 from langchain_memtools import (
     ChatMessageHistory,
     ForgetTool,
@@ -16,7 +16,6 @@ from langchain_memtools import (
     RememberTool,
     SourcesTool,
     create_agent_executor,
-    create_memory_agent,
     transfer,
 )
 from langchain_memtools.interop.transfer.lines import bytes_text
@@ -27,27 +26,6 @@ from testkit.embeddings import WordEmbeddings
 from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
 from testkit.tool_calls import use
-
-
-def turn(store, session, text, *replies):
-    """Runs a turn of the default agent, and gives all that its model was sent first."""
-    model = ScriptedModel([*replies] or ["Hm."])
-    agent = create_memory_agent(model, store=getattr(store, "target", store))
-    agent.invoke({"messages": text}, {"configurable": {"user_id": "ann", "session_id": session}})
-    return "\n".join(message.text for message in model.requests[0])
-
-
-@pytest.fixture
-def recalled(store):
-    """What a new conversation is sent for a message, which is then deleted."""
-
-    def ask(text):
-        store.flush()
-        sent = turn(store, "asking", text)
-        store.user("ann").session("asking").delete()
-        return sent.replace(text, "")
-
-    return ask
 
 
 def test_forgetting_one_fact_hides_no_fact_that_is_like_it(open_store, store, ann, recalled):

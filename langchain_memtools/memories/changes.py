@@ -1,5 +1,6 @@
 """What each change to a memory entails, inside a transaction: versions, its collection, and views."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -43,10 +44,14 @@ class Changes:
         self._open: set[str] = set()
 
     def current(self, collection: str, id: str, vectors: bool = False) -> Record | None:
-        """The memory, unless it has expired, in which case it is cleared away."""
+        """The memory, unless it has expired."""
         record = self.transaction.get(spaces.MEMORY, collection, id, vectors)
         if record and not is_live(record, self.transaction.now):
-            self.remove(record)
+            # Its id is freed. It waits under another for the sweep, which needs its text to withhold what said it.
+            versions = [body_of(other) for other in self.remove(record) if other.space == spaces.VERSION]
+            self.put_chain(
+                collection, secrets.token_hex(8), [*versions, body_of(record)], record.expires_at, record.vector
+            )
             return None
         return record
 

@@ -1,5 +1,6 @@
 """Forgetting and expiry: a memory is deleted, and the passages that said it are withheld from then on."""
 
+import math
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -10,21 +11,22 @@ from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.errors import Conflict
 from langchain_memtools.memories.changes import Changes, change_memories, missing
 from langchain_memtools.memories.claims import wording
-from langchain_memtools.memories.forgotten import Tombstone, name_by_birth, name_by_place, passages_of, put_tombstones
-from langchain_memtools.memories.marks import is_mark, tombstones_for
-from langchain_memtools.memories.mentions import Mentions, every_message
+from langchain_memtools.memories.mentions import Mentioned, Mentions
 from langchain_memtools.memories.model import Body, Memory, StoredSource, aside_states, body_of, build_memory
 from langchain_memtools.memories.reading import earlier_versions
 from langchain_memtools.memories.recall import Found
+from langchain_memtools.memories.sentences import every_message
 from langchain_memtools.memories.sources import TurnKey
+from langchain_memtools.memories.tombstones import Tombstone, name_by_birth, name_by_place, put_tombstones, tombstone_of
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.steps import Steps, done
+from langchain_memtools.steps import Steps
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
 from langchain_memtools.storage.scope_keys import is_user
-from langchain_memtools.storage.transaction import Transaction, is_live, read_one, walk
+from langchain_memtools.storage.transaction import Transaction, is_live, read_one
 
 _SWEEP_BATCH = 500
+_CLOCK_SKEW = 60  # seconds by which a writer's clock may be ahead
 
 
 def forget(
@@ -48,15 +50,19 @@ def forget_found(
     runtime: Runtime, user: str, found: list[Found], limit: int | None, asked_in: TurnKey | None
 ) -> Steps[list[Found]]:
     """Forgets those that are still as they were found, all at once."""
-    if limit is not None and len(found) > limit:
-        raise Conflict(
-            f"{len(found)} memories match, and one call may delete at most {limit}. Nothing was deleted. "
-            "Use a narrower concept, or forget them by id."
-        )
+    check_deletions(len(found), limit)
     records = [one.record for one in found]
     tombstones = yield from _tombstones(runtime, user, records, asked_in)
     gone = {record.rev for record in _bury(runtime, user, records, tombstones, on_request=True)}
     return [one for one in found if one.record.rev in gone]
+
+
+def check_deletions(count: int, limit: int | None) -> None:
+    if limit is not None and count > limit:
+        raise Conflict(
+            f"{count} entries match, and one call may delete at most {limit}. Nothing was deleted. "
+            "Use a narrower concept, or forget them by id."
+        )
 
 
 def expired(runtime: Runtime, user: str) -> list[Record]:
@@ -78,27 +84,6 @@ def sweep_expired(runtime: Runtime, user: str, key: str) -> Steps[float | None]:
     """Deletes expired records, which no read has returned since they expired. Says when the next one is due."""
     yield from expire(runtime, user, expired(runtime, user))
     return next((record.expires_at for record in runtime.records.expiring(user, 1)), None)
-
-
-def settled_marks(runtime: Runtime, user: str) -> list[Tombstone]:
-    """Replaces the marks of format 1, unless the store is read-only, and gives the tombstones that stand for them."""
-    marks = [record for record in walk(runtime.records, user, spaces.FORGOTTEN) if is_mark(record.body)]
-    tombstones = tombstones_for(runtime, user, marks) if marks else []
-
-    def work(transaction: Transaction) -> None:
-        transaction.load(spaces.FORGOTTEN, spaces.ALL, [mark.id for mark in marks])
-        for mark, tombstone in zip(marks, tombstones, strict=True):
-            if transaction.get(*mark[:3]) == mark:
-                transaction.put(*mark[:3], to_json(tombstone))
-
-    if marks and not runtime.read_only:
-        runtime.transact(user, work)
-    return tombstones
-
-
-def settle(runtime: Runtime, user: str) -> Steps[None]:
-    settled_marks(runtime, user)
-    return done(None)
 
 
 def _own_states(record: Record) -> list[Body]:
@@ -124,7 +109,7 @@ def _tombstones(
             mentions = mentions or Mentions(runtime, user)
             tombstones.append((yield from _tombstone(runtime, user, mentions, record, asked_in)))
         else:
-            tombstones.append({"passages": [], "turns": []})
+            tombstones.append(tombstone_of([]))
     return tombstones
 
 
@@ -141,10 +126,13 @@ def _tombstone(
     turns = {TurnKey(source["session"], source["turn_id"]) for source in sources if "turn_id" in source}
     turns.update([asked_in] if asked_in else [])
     ends = [(*turn, max(runtime.sessions.seqs(user, *turn).values(), default=0)) for turn in sorted(turns)]
-    found = []
-    for text, own in by_text.items():
-        found += yield from mentions.of(text, own, asked_in)
-    return {"passages": passages_of(found), "turns": ends}
+    # The sweep may come long after an expiry, and the user may have said it again by then.
+    until = math.inf if is_live(record, time.time()) else (record.expires_at or 0) + _CLOCK_SKEW
+    found = Mentioned([], [])
+    for text, own in reversed(by_text.items()):
+        sentences, keywords = yield from mentions.of(text, own, asked_in, until)
+        found = Mentioned(found.sentences + sentences, found.keywords + keywords)
+    return {**tombstone_of(*found), "turns": ends}
 
 
 def _bury(

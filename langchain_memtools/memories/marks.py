@@ -5,18 +5,23 @@ A mark is a time, and 12 bits of the hash of each word of the memory.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from langchain_memtools.checks import to_json
 from langchain_memtools.conversations.codec import is_from_user
 from langchain_memtools.conversations.writing import digest
-from langchain_memtools.memories.claims import content_terms, share
-from langchain_memtools.memories.forgotten import Tombstone, passages_of
-from langchain_memtools.memories.mentions import Sentence, every_message, replies_to, sentences_of
+from langchain_memtools.memories.sentences import Sentence, every_message, replies_to, sentences_of
+from langchain_memtools.memories.tombstones import Tombstone, tombstone_of
 from langchain_memtools.runtime import Runtime
+from langchain_memtools.search.terms import query_terms
+from langchain_memtools.steps import Steps, done
+from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Record
+from langchain_memtools.storage.transaction import Transaction, walk
 
+_SUBJECT = query_terms("user")  # the one word that marks left out
 _REPLY_DELAY = 60  # the reply to "forget that" was saved a moment after the mark
 
 
@@ -24,8 +29,8 @@ def is_mark(body: str) -> bool:
     return not body.startswith("{")
 
 
-def _bits(terms: Iterable[int]) -> list[int]:
-    return sorted({term & 0xFFF for term in terms})
+def _bits(text: str) -> list[int]:
+    return sorted({term & 0xFFF for term in query_terms(text) if term not in _SUBJECT})
 
 
 def _bits_in(mark: Record) -> list[int]:
@@ -43,10 +48,31 @@ def names_in(record: Record) -> list[tuple[str, float]]:
 
 def name_by_words(text: str) -> str:
     """The name of the mark that format 1 would have left of that text."""
-    return digest(_bits(content_terms(text)))
+    return digest(_bits(text))
 
 
-def tombstones_for(runtime: Runtime, user: str, marks: Sequence[Record]) -> list[Tombstone]:
+def settled_marks(runtime: Runtime, user: str) -> list[Tombstone]:
+    """Replaces the user's marks, unless the store is read-only, and gives the tombstones that stand for them."""
+    marks = [record for record in walk(runtime.records, user, spaces.FORGOTTEN) if is_mark(record.body)]
+    tombstones = _tombstones_for(runtime, user, marks) if marks else []
+
+    def work(transaction: Transaction) -> None:
+        transaction.load(spaces.FORGOTTEN, spaces.ALL, [mark.id for mark in marks])
+        for mark, tombstone in zip(marks, tombstones, strict=True):
+            if transaction.get(*mark[:3]) == mark:
+                transaction.put(*mark[:3], to_json(tombstone))
+
+    if marks and not runtime.read_only:
+        runtime.transact(user, work)
+    return tombstones
+
+
+def settle(runtime: Runtime, user: str) -> Steps[None]:
+    settled_marks(runtime, user)
+    return done(None)
+
+
+def _tombstones_for(runtime: Runtime, user: str, marks: Sequence[Record]) -> list[Tombstone]:
     """Withholds each earlier sentence with most of a mark's words, and what alludes to it in the replies."""
     words, times = [_bits_in(mark) for mark in marks], [json.loads(mark.body) for mark in marks]
     holders = defaultdict(list)
@@ -58,13 +84,13 @@ def tombstones_for(runtime: Runtime, user: str, marks: Sequence[Record]) -> list
         from_user = is_from_user(message.row.body)
         said_at = message.row.at - (0 if from_user else _REPLY_DELAY)
         for sentence in sentences_of(message):
-            bits = _bits(sentence.terms)
-            for number in {number for bit in bits for number in holders.get(bit, ())}:
-                if said_at <= times[number] and share(words[number], bits) > 0.5:
+            held = set(_bits(sentence.text))
+            for number in {number for bit in held for number in holders.get(bit, ())}:
+                if said_at <= times[number] and 2 * len(held.intersection(words[number])) > len(words[number]):
                     replies = replies_to(runtime, user, message) if from_user else []
                     around = (one for reply in replies for one in sentences_of(reply))
-                    found[number] += [sentence, *(one for one in around if share(words[number], _bits(one.terms)))]
+                    found[number] += [sentence, *(one for one in around if {*words[number]} & {*_bits(one.text)})]
     return [
-        {"passages": passages_of(some), "turns": [], "names": [digest(bits)], "at": at}
+        {**tombstone_of(some), "names": [digest(bits)], "at": at}
         for bits, some, at in zip(words, found, times, strict=True)
     ]

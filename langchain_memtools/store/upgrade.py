@@ -5,7 +5,7 @@ from collections.abc import Callable
 from langchain_memtools.conversations.codec import decode, id_hash
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
-from langchain_memtools.memories.forgetting import settle
+from langchain_memtools.memories.marks import settle
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage import spaces

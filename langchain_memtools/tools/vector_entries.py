@@ -12,6 +12,7 @@ from langchain_memtools.errors import Conflict, InvalidInput, NotFound, ReadOnly
 from langchain_memtools.filters import plain_json
 from langchain_memtools.memories.claims import wording
 from langchain_memtools.memories.fields import new_id
+from langchain_memtools.memories.forgetting import check_deletions
 from langchain_memtools.memories.writing import Outcome
 from langchain_memtools.search.calibration import Scale
 from langchain_memtools.search.similarity import Metric, reaches
@@ -103,11 +104,7 @@ class VectorEntries:
             yield from self._check_writer()
         found = yield from self._search(concept, None, None, threshold, changing=True)
         if found and not dry_run:
-            if len(found) > limit:
-                raise Conflict(
-                    f"{len(found)} entries match, and one call may delete at most {limit}. Nothing was deleted. "
-                    "Use a narrower concept, or forget them by id."
-                )
+            check_deletions(len(found), limit)
             yield from self._rows.delete([row.key for row, _ in found])
         return [*map(self._found, found)]
 

@@ -24,7 +24,7 @@ from langchain_memtools.interop.transfer.report import Note, Progress, Report, n
 from langchain_memtools.interop.transfer.restoring_conversations import ConversationRestorer
 from langchain_memtools.interop.transfer.restoring_records import restore_memories, restore_records, restore_view
 from langchain_memtools.interop.transfer.target import Target
-from langchain_memtools.memories.forgetting import settled_marks
+from langchain_memtools.memories.marks import settled_marks
 from langchain_memtools.memories.model import Body
 from langchain_memtools.store import MemoryStore
 

@@ -211,8 +211,15 @@ class _State(BaseModel):
 class _Tombstone(BaseModel):
     passages: list[tuple[str, str, int, int, list[tuple[Count, Count]]]]
     turns: list[tuple[str, str, int]]
+    keywords: list[tuple[Count, list[tuple[Count, Count]]]] | None = None
     names: list[str] | None = None
     at: Time | None = None
+
+    @model_validator(mode="after")
+    def _keywords_are_in_passages(self) -> Self:
+        if any(place >= len(self.passages) for place, _ in self.keywords or ()):
+            raise ValueError("its keywords name a passage that it does not have")
+        return self
 
 
 def _memory_body(given: Any) -> dict[str, Any]:

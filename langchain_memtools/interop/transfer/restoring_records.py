@@ -12,8 +12,8 @@ from langchain_memtools.interop.transfer.models import Reuse
 from langchain_memtools.interop.transfer.report import Note, Report
 from langchain_memtools.interop.transfer.target import FORGOTTEN_SINCE, Target
 from langchain_memtools.memories.changes import Changes
-from langchain_memtools.memories.forgotten import name_by_birth
 from langchain_memtools.memories.model import Body, aside_states, body_of, changed_at
+from langchain_memtools.memories.tombstones import name_by_birth
 from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.search.embedder import Embedded
 from langchain_memtools.steps import run

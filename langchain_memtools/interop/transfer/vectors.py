@@ -17,8 +17,8 @@ from langchain_memtools.interop.transfer.owners import Owners
 from langchain_memtools.interop.transfer.report import Note, Progress, Report, no_progress
 from langchain_memtools.interop.transfer.target import FORGOTTEN_SINCE, Target
 from langchain_memtools.memories.fields import checked_metadata
-from langchain_memtools.memories.forgotten import name_by_place
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Body, body_of
+from langchain_memtools.memories.tombstones import name_by_place
 from langchain_memtools.memories.writing import remember_many
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix

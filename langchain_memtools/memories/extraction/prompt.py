@@ -7,8 +7,8 @@ from typing import Any
 from langchain_memtools.chat_models import UnusableReply, ask_for_json
 from langchain_memtools.checks import to_json
 from langchain_memtools.conversations.tokens import shortened
-from langchain_memtools.memories.claims import is_supported
 from langchain_memtools.memories.extraction.extractor import Fact, Utterance
+from langchain_memtools.memories.extraction.support import evidence_for, is_supported
 from langchain_memtools.memories.model import Memory
 from langchain_memtools.prompts import marked, one_entry
 from langchain_memtools.redaction import masked
@@ -121,9 +121,11 @@ def _as_list(value: Any) -> list[Any]:
 def _has_support(runtime: Runtime, fact: Fact, conversation: Sequence[Utterance]) -> Steps[bool]:
     """Words are compared first, so that only a doubtful fact costs an embedding call."""
     cited = [place for place, one in enumerate(conversation) if one.label in fact.evidence]
-    if not cited or not fact.text:
-        return False
     said = "\n".join(conversation[place].text for place in cited)
+    if not runtime.options.extraction_instructions:  # which may ask for what the user's questions are about
+        said = evidence_for(fact.text, said)
+    if not said or not fact.text:
+        return False
     context = "\n".join(one.text for one in conversation[max(cited[0] - 2, 0) : cited[0]])
     if is_supported(fact.text, said, context, None):
         return True

@@ -1,0 +1,102 @@
+"""Finds where a conversation that goes on repeats a forgotten fact, which its model can still read there.
+
+A tombstone keeps none of the fact's text. It points at the fact's words in the transcript.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from langchain_memtools.conversations.codec import is_from_user
+from langchain_memtools.conversations.gist import gist_of
+from langchain_memtools.memories.claims import match
+from langchain_memtools.memories.sentences import sentences_of
+from langchain_memtools.memories.sources import Placed, TurnKey, messages_of, placed
+from langchain_memtools.memories.tombstones import Tombstone
+from langchain_memtools.memories.words import Statement, question_in, statement
+from langchain_memtools.redaction import Span
+from langchain_memtools.runtime import Runtime
+
+_KEPT_RESULTS = 2048
+
+
+class _Forgotten(NamedTuple):
+    after: int  # the last seq in the conversation that the tombstone covers
+    keywords: list[Statement]  # sets of the fact's words, the fullest first
+    replies: list[Statement]  # failing those, what was said in the turn that forgot it
+
+    def is_in(self, said: Statement) -> bool:
+        if matches := [match(one, said) for one in self.keywords]:
+            return not matches[0].contrasts and any(found.repeats() for found in matches)
+        return any(len((found := match(said, reply)).held) > 1 and found.repeats() for reply in self.replies)
+
+
+class LaterRepeats:
+    """For one set of tombstones. A conversation's are looked into when one of its later messages is first quoted."""
+
+    def __init__(self, tombstones: Iterable[Tombstone]) -> None:
+        self._tombstones: dict[str, list[tuple[int, Tombstone]]] = defaultdict(list)
+        for tombstone in tombstones:
+            ends = [(session, seq) for session, _, seq, _, _ in tombstone["passages"]]
+            ends += [(session, seq) for session, _, seq in tombstone["turns"]]
+            for session, seq in dict(sorted(ends)).items():
+                self._tombstones[session].append((seq, tombstone))
+        self._by_start: dict[str, dict[str, list[_Forgotten]]] = {}  # by session, then by how a word of it starts
+        self._results: dict[tuple[object, int], list[Span]] = {}
+
+    def spans(self, runtime: Runtime, user: str, message: Placed) -> list[Span]:
+        """The assistant's sentences that repeat a fact, and the user's questions. What the user states is heard."""
+        if not any(after < message.row.seq for after, _ in self._tombstones.get(message.session, ())):
+            return []
+        key = message.key, message.row.revised
+        if (spans := self._results.get(key)) is None:
+            if len(self._results) >= _KEPT_RESULTS:
+                self._results = {}
+            spans = self._results[key] = list(self._repeats(runtime, user, message))
+        return spans
+
+    def _repeats(self, runtime: Runtime, user: str, message: Placed) -> Iterator[Span]:
+        for span, said in _suspects(message):
+            if message.session not in self._by_start:
+                self._by_start[message.session] = _by_start(self._read(runtime, user, message.session))
+            near = (one for word in said.words for one in self._by_start[message.session].get(word.letters[:3], ()))
+            if any(one.after < message.row.seq and one.is_in(said) for one in near):
+                yield span
+
+    def _read(self, runtime: Runtime, user: str, session: str) -> Iterator[_Forgotten]:
+        own = self._tombstones[session]
+        pointers = [[(one["passages"][at], spans) for at, spans in one.get("keywords", ())] for _, one in own]
+        wanted = {(passage[0], passage[2]) for some in pointers for passage, _ in some}
+        texts = {one.key: gist_of(one.row.body).text for one in placed(runtime, user, [*wanted])}
+        for (after, tombstone), some in zip(own, pointers, strict=True):
+            keywords = [
+                statement(" ".join(text[start:end] for start, end in spans))
+                for (name, epoch, seq, length, _), spans in some
+                if len(text := texts.get((name, epoch, seq), "")) == length
+            ]
+            turns = [] if keywords else [turn for turn in tombstone["turns"] if turn[0] == session]
+            replies = [
+                sentence.statement
+                for _, turn_id, through in turns
+                for message in messages_of(runtime, user, TurnKey(session, turn_id))
+                if message.row.seq > through and gist_of(message.row.body).type != "tool"
+                for sentence in sentences_of(message)
+            ]
+            yield _Forgotten(after, keywords, replies)
+
+
+def _by_start(facts: Iterable[_Forgotten]) -> dict[str, list[_Forgotten]]:
+    found = defaultdict(list)
+    for fact in facts:
+        for start in {word.letters[:3] for one in (*fact.keywords, *fact.replies) for word in one.words}:
+            found[start].append(fact)
+    return found
+
+
+def _suspects(message: Placed) -> Iterator[tuple[Span, Statement]]:
+    if gist_of(message.row.body).type == "ai":
+        yield from ((one.span, one.statement) for one in sentences_of(message))
+    elif is_from_user(message.row.body):
+        for one in sentences_of(message):
+            if (start := question_in(one.text)) < len(one.text):
+                yield (one.span[0] + start, one.span[1]), statement(one.text[start:])
