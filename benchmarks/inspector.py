@@ -55,6 +55,7 @@ def _pages(world: World, count: int) -> dict[str, tuple[str, Callable[[], dict[s
         "Transcript, Selective": ("conversation", partial(long, strategy="Selective"), "Sent:"),
         "Transcript, Everything": ("conversation", partial(long, strategy="Everything"), "Sent:"),
         "Recall": ("recall", question, "<mark>"),
+        "Recall, passed over": ("recall", lambda: question() | {"passed": 1}, "passed-over"),
         "Views": ("views", dict, "profile"),
         "Jobs": ("jobs", dict, "Queued"),
     }

@@ -513,10 +513,7 @@ class SessionTwins:
         """Up to that many messages before one, the message itself, and those after it. It may be on any branch."""
 
     async def aforks(self) -> dict[str | None, list[Event]]:
-        """The first message of each branch that is set aside, by the id of the message before it, or None.
-
-        Their ids are made from their places, since a client may have sent a message again under the same id.
-        """
+        """The first message of each branch that is set aside, by the `place` of the message before it, or None."""
 
     def rewind(self, message_id: str) -> None:
         """Goes on from just before a user's message. That message and what followed are kept as another branch."""

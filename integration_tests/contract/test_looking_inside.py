@@ -47,11 +47,11 @@ def test_forks_name_each_branch_that_was_set_aside(ann):
     chat.rewind("hello")
     chat.add_messages([HumanMessage("hello again", id="hello")])
     forks = chat.forks()
-    assert {id: [one.message.text for one in events] for id, events in forks.items()} == {
+    assert {place: [one.message.text for one in events] for place, events in forks.items()} == {
         None: ["hello"],
-        "re hello": ["tea"],
+        chat.around("re hello")[1].place: ["tea"],
     }
-    assert chat.around(forks[None][0].id)[1].message.text == "hello"
+    assert chat.around(forks[None][0].place)[1].message.text == "hello"
 
 
 def test_a_preview_names_the_turns_that_would_be_sent(ann):
@@ -60,8 +60,16 @@ def test_a_preview_names_the_turns_that_would_be_sent(ann):
     chat.add_messages([HumanMessage("three"), AIMessage("word " * 100)])
     window = Window(turns=2)
     preview = chat.preview(window, limit=2)
-    assert [turn.message_ids for turn in preview.turns] == [["two", "re two"], [one.id for one in chat.events(2)]]
+    places = [event.place for event in chat.events(4)]
+    assert [turn.places for turn in preview.turns] == [places[:2], places[2:]]
     assert preview.tokens == sum(turn.tokens for turn in preview.turns) == chat.usage(window)[0].tokens
     assert not preview.partial
     assert chat.preview(Everything(), limit=2).partial
     assert len(chat.preview().turns) == 3
+
+
+def test_paging_passes_messages_that_share_an_id(ann):
+    chat = ann.session("s")
+    chat.add_messages([HumanMessage(text, id="same") for text in "abc"])
+    [middle] = chat.events(1, before=chat.events(1)[0])
+    assert [message.text for message in chat.transcript(before=middle)] == ["a"]

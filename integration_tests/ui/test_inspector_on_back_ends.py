@@ -42,7 +42,8 @@ def test_the_command_prints_a_link_to_a_read_only_inspector(sqlite_url):
             root, page = re.fullmatch(r"(http://127\.0\.0\.1:\d+/\w+/)(.*)\n", server.stderr.readline()).groups()
             with httpx.Client(base_url=root, timeout=200, trust_env=False) as client:
                 assert client.get(page.partition("&key")[0]).status_code == 403
-                opened = client.get(page).headers["refresh"].partition("url=")[2]
+                welcome = client.get(page)
+                opened = welcome.url.join(welcome.headers["refresh"].partition("url=")[2])
                 assert "Is allergic to shellfish" in client.get(opened).text
                 assert "Name it with --embeddings" in client.get("recall?user=ann&q=Am I allergic?").text
                 assert client.post("forget", headers={"Sec-Fetch-Site": "same-origin"}).status_code == 403

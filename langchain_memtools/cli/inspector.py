@@ -21,7 +21,8 @@ def ui(
 
     opened = stores.for_changing if edit else stores.for_reading
     with opened(common) as store, http_server.listen(_HOST, port) as listener:
-        app = Inspector(store, edit=edit)
-        link = app.link(http_server.url_of(_HOST, listener), user_id=common.user, tenant_id=common.tenant)
+        stores.scope_of(store, common)  # a bad id is an error now, and not on the first page
+        app, url = Inspector(store, edit=edit), http_server.url_of(_HOST, listener)
+        link = app.link(url, user_id=common.user, tenant_id=common.tenant, shared=common.shared)
         output.say(f"Inspecting {store.url}, {'with editing' if edit else 'read-only'}. This link works once:\n{link}")
         http_server.run(app, listener)

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.checks import from_key, to_datetime
 from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.details import details_in
-from langchain_memtools.conversations.stored import public_id
+from langchain_memtools.conversations.stored import place_id, public_id
 from langchain_memtools.storage.contract import FAILED, SAID, MessageRow, Overview
 from langchain_memtools.storage.scope_keys import user_id_of
 
@@ -62,9 +62,11 @@ class Event:
     """False for a message on a branch that has been set aside."""
     failed: bool = False
     """It is unanswered because its turn raised an error."""
+    place: str = field(default="", compare=False)
+    """Names this message alone, even if a client has sent its id twice. It serves wherever an id does."""
 
     @classmethod
     def of(cls, row: MessageRow) -> "Event":
         message, author = decode(row.body), from_key(row.author) if row.author else None
         marks = row.status != SAID, row.aside is None, row.status == FAILED
-        return cls(public_id(row, message), message, author, to_datetime(row.at), *marks)
+        return cls(public_id(row, message), message, author, to_datetime(row.at), *marks, place_id(row.seq))

@@ -14,8 +14,8 @@ from langchain_memtools.storage.handle import Storage
 
 @dataclass(frozen=True, slots=True)
 class SentTurn:
-    message_ids: list[str]
-    """Those of its events, in order."""
+    places: list[str]
+    """The `Event.place` of each of its messages, in order."""
     tokens: int
     """As it would be sent, which may be shortened."""
 
@@ -33,12 +33,12 @@ class Preview:
 
 
 class _Watched(StoredConversation):
-    """Notes the ids of the turns that are read, and ends after `limit` of them."""
+    """Notes the places of the turns that are read, and ends after `limit` of them."""
 
     def __init__(self, storage: Storage, user: str, session: str, limit: int | None) -> None:
         super().__init__(storage, user, session)
         self._limit = limit
-        self.ids: dict[Position, list[str]] = {}
+        self.places: dict[Position, list[str]] = {}
         self.partial = False
 
     def raw_turns(self, span: int) -> Iterator[Turn]:
@@ -46,14 +46,14 @@ class _Watched(StoredConversation):
             if count == self._limit:
                 self.partial = True
                 return
-            self.ids[turn.position] = [
-                message.id or place_id(seq) for message, seq in zip(turn.messages, turn.seqs, strict=True)
-            ]
+            self.places[turn.position] = [*map(place_id, turn.seqs)]
             yield turn
 
 
 def preview(storage: Storage, user: str, session: str, strategy: Strategy, limit: int | None) -> Steps[Preview]:
     conversation = _Watched(storage, user, session, limit)
     context = yield from selected(strategy, conversation)
-    turns = [SentTurn(conversation.ids.get(turn.position, []), count_tokens(turn.messages)) for turn in context.turns]
+    turns = [
+        SentTurn(conversation.places.get(turn.position, []), count_tokens(turn.messages)) for turn in context.turns
+    ]
     return Preview(turns, context.summary, count_tokens(sendable(context.messages)), conversation.partial)

@@ -121,7 +121,7 @@ class Session(SessionTwins):
 
     def _page(self, limit: int | None, before: str | Event | None) -> list[MessageRow]:
         count = None if limit is None else checked_count(limit, "limit")
-        cursor = None if before is None else self._row(before.id if isinstance(before, Event) else before)
+        cursor = None if before is None else self._row(before.place if isinstance(before, Event) else before)
         if cursor and cursor.aside is not None:
             raise InvalidInput("before must name a message on the current branch.")
         rows = self._conversation().rows(min(2 * count, LARGEST_PAGE) if count else LARGEST_PAGE, before=cursor)
@@ -150,18 +150,10 @@ class Session(SessionTwins):
 
     @twinned
     def forks(self) -> dict[str | None, list[Event]]:
-        """The first message of each branch that is set aside, by the id of the message before it, or None.
-
-        Their ids are made from their places, since a client may have sent a message again under the same id.
-        """
-        conversation = self._conversation()
-        firsts = [rows[0] for rows in Tree(conversation).branches.values()]
-        parents = conversation.rows_at({row.aside for row in firsts if row.aside}) if firsts else []
-        ids = {row.seq: Event.of(row).id for row in parents}
+        """The first message of each branch that is set aside, by the `place` of the message before it, or None."""
         forks: dict[str | None, list[Event]] = {}
-        for row in firsts:
-            first = dataclasses.replace(Event.of(row), id=place_id(row.seq))
-            forks.setdefault(ids.get(row.aside or 0), []).append(first)
+        for first, *_ in Tree(self._conversation()).branches.values():
+            forks.setdefault(place_id(first.aside) if first.aside else None, []).append(Event.of(first))
         return forks
 
     @twinned
@@ -180,8 +172,8 @@ class Session(SessionTwins):
         ids = [event.id for event in events]
         # A client may send a message again under the same id. Each alternative needs one of its own for `switch`.
         return [
-            event if event.current or ids.count(event.id) == 1 else dataclasses.replace(event, id=place_id(row.seq))
-            for event, row in zip(events, rows, strict=True)
+            event if event.current or ids.count(event.id) == 1 else dataclasses.replace(event, id=event.place)
+            for event in events
         ]
 
     @twinned

@@ -86,12 +86,16 @@ class Inspector:
             exception_handlers={HTTPException: self._failed, MemtoolsError: self._failed, Exception: _crashed},
         )
 
-    def link(self, url: str, *, user_id: str | None = None, tenant_id: str | None = None) -> str:
-        """A new link that lets one browser in. `url` is where this app is served. It opens at that user or tenant."""
+    def link(self, url: str, *, user_id: str | None = None, tenant_id: str | None = None, shared: bool = False) -> str:
+        """A new link that lets one browser in. `url` is where this app is served.
+
+        It opens at that user or tenant or, with `shared`, at the data that belongs to no user.
+        """
         if not self._gate.prefix:
             raise InvalidInput("With authorize=, there is no one-time link.")
-        query = query_string({"tenant": tenant_id, "user": user_id, "key": self._gate.new_key()})
-        return f"{url.rstrip('/')}{self._gate.prefix}/{'' if user_id is None else 'memories'}{query}"
+        owner = {"tenant": tenant_id, "user": user_id, "shared": 1 if shared else None}
+        query = query_string(owner | {"key": self._gate.new_key()})
+        return f"{url.rstrip('/')}{self._gate.prefix}/{'memories' if user_id is not None or shared else ''}{query}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)

@@ -69,7 +69,8 @@ class Gate:
     def _welcome(self, request: Request) -> Response:
         # After a redirect, a browser would hold the cookie back if the link was clicked on a web page.
         response = notice(200, "Signed in", "The inspector is opening.")
-        response.headers["Refresh"] = f"0; url={request.url.remove_query_params('key')}"
+        # It is relative, since a proxy may have changed the scheme or the host.
+        response.headers["Refresh"] = f"0; url={request.url.remove_query_params('key').replace(scheme='', netloc='')}"
         path, secure = quote(request.scope.get("root_path", "") + self.prefix), request.url.scheme == "https"
         response.set_cookie(_COOKIE, self._session, path=path, secure=secure, httponly=True, samesite="strict")
         return response

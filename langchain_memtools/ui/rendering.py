@@ -24,7 +24,24 @@ _UNSHOWABLE = r"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def visible(text: str) -> str:
     """Characters that a page cannot show as they are become escapes, such as \\x00."""
     text = re.sub(r"\r\n?", "\n", text)
-    return re.sub(f"[{_UNSHOWABLE}]", lambda found: found[0].encode("unicode_escape").decode(), text)
+    return re.sub(f"[{_UNSHOWABLE}]", lambda found: _escape(found[0]), text)
+
+
+def unescaped(edited: str, original: str) -> str:
+    """Undoes `visible` in an edit of a text, for the characters that the text had."""
+    for character in set(re.findall(f"[{_UNSHOWABLE}]", original)):
+        edited = edited.replace(_escape(character), character)
+    return edited
+
+
+def spelled(id: str) -> str:
+    """An id that can be told from a similar one, and typed: what cannot be seen in it becomes an escape."""
+    shown = "".join(character if character.isprintable() else _escape(character) for character in id)
+    return re.sub(r"^ | $|(?<= ) ", r"\\x20", shown)
+
+
+def _escape(character: str) -> str:
+    return character.encode("unicode_escape").decode()
 
 
 def packed(id: str) -> str:
@@ -71,7 +88,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters.update(packed=packed, json=as_json, when=_when, day=_day, counted=_counted)
+_templates.filters.update(packed=packed, spelled=spelled, json=as_json, when=_when, day=_day, counted=_counted)
 _templates.globals["style"] = Markup(_STYLE)
 
 

@@ -1,6 +1,7 @@
 """Who gets into the inspector, what they may change, and that stored text stays text."""
 
 import base64
+import socket
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -8,6 +9,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
+from langchain_memtools.http_server import listen
 from langchain_memtools.ui import Inspector
 from testkit.inspector import ORIGIN, texts
 
@@ -93,7 +95,13 @@ def test_a_mounted_inspector_keeps_its_link(store):
     inspector = Inspector(store)
     client = TestClient(Starlette(routes=[Mount("/memory", inspector)]), ORIGIN)
     welcome = client.get(inspector.link(f"{ORIGIN}/memory", user_id="bob", tenant_id="acme"))
-    assert "Flies from Oslo" in client.get(welcome.headers["refresh"].partition("url=")[2]).text
+    assert "Flies from Oslo" in client.get(welcome.url.join(welcome.headers["refresh"].partition("url=")[2])).text
+    assert "can be cancelled" in client.get(inspector.link(f"{ORIGIN}/memory", shared=True).partition("&key")[0]).text
+
+
+def test_replies_are_sent_without_delay():
+    with listen(port=0) as listener, socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_stored_text_stays_text_on_every_page(store, editor):

@@ -61,8 +61,9 @@ def test_a_memory_links_to_the_message_that_said_it(reader):
 
 def test_a_memory_is_edited_restored_and_forgotten(store, editor):
     ann = store.user("ann")
-    page = editor.submit(editor.open("memory", **SEAT), "Save", text="Any\r\nseat", topics="a, b", metadata="")
-    assert (ann.get("seat").text, ann.get("seat").topics, ann.get("seat").metadata) == ("Any\nseat", ["a", "b"], {})
+    page = editor.submit(editor.open("memory", **SEAT), "Save", text="Any\r\nseat", topics="a, b\r\nc", metadata="")
+    seat = ann.get("seat")
+    assert (seat.text, seat.topics, seat.metadata) == ("Any\nseat", ["a, b", "c"], {})
     page = editor.submit(page.select(".with-action")[-1], "Restore")
     assert ann.get("seat").text == "Prefers a window seat"
     assert "forgotten" in texts(editor.submit(page, "Forget"), "[role=status]")[0]
@@ -76,10 +77,40 @@ def test_forgetting_deletes_messages_only_if_asked(store, editor, ticked):
     assert any(ALLERGY in one.text for one in store.user("ann").session("lisbon").transcript()) == (not ticked)
 
 
+def test_an_edit_keeps_the_characters_that_are_shown_as_escapes(store, editor):
+    store.user("ann").update("seat", "\u202bשלום\u202c seat")
+    page = editor.open("memory", **SEAT)
+    editor.submit(page, "Save", text=texts(page, "textarea")[0].replace("seat", "row"))
+    assert store.user("ann").get("seat").text == "\u202bשלום\u202c row"
+
+
+def test_ids_that_look_alike_are_told_apart_and_can_be_typed(store, editor):
+    for id in ("ann ", "\ufeffann", "a\u00a0nn"):
+        store.user(id).remember("Was here")
+    home, typed = editor.open("", q="nn"), ["ann\\x20", "a\\xa0nn", "\\ufeffann"]
+    assert texts(home, ROWS) == ["ann", *typed]
+    for id in typed:
+        editor.submit(editor.click(editor.click(home, id), "Data"), "Erase", confirm=id)
+    assert store.users() == ["ann"]
+
+
+def test_messages_that_share_an_id_are_told_apart(store, reader):
+    chat = store.user("ann").session("s")
+    picture = {"type": "image", "base64": PNG, "mime_type": "image/png"}
+    chat.add_messages([HumanMessage(["First try", picture], id="same")])
+    chat.rewind("same")
+    chat.add_messages([HumanMessage(f"m{n}", id="same") for n in range(50)], extract=False)
+    page = reader.open("conversation", user="ann", session="s", strategy="Window", turns=1)
+    assert len(page.select(".sent")) == 1
+    older = reader.click(page, "Older messages")
+    assert texts(older, ".message .text")[-1] == "m9"
+    assert reader.client.get(reader.click(older, "First try").img["src"]).status_code == 200
+
+
 def test_a_refused_edit_keeps_what_was_typed(store, editor):
     page = editor.open("memory", **SEAT)
     refused = editor.submit(page, "Save", 400, text="Mine", metadata="{oops")
-    assert texts(refused, "textarea") == ["Mine", "{oops"]
+    assert texts(refused, "textarea") == ["Mine", "flights", "{oops"]
     store.user("ann").update("seat", "Theirs")
     clash = editor.submit(page, "Save", 409, text="Mine")
     assert store.user("ann").get("seat").text == "Theirs"
@@ -150,7 +181,7 @@ def test_recall_shows_each_passage_in_its_context_with_its_cost(store, reader):
     page = reader.open("recall", user="ann", q=message, knowledge="faq")
     assert page.select_one("aside pre").text == context.text
     assert sum(item["tokens"] for item in context.items) <= 1500
-    for item, row in zip(context.items, page.select("#recalled > li"), strict=True):
+    for item, row in zip(context.items[:10], page.select("#recalled > li"), strict=True):
         assert item["passage"] in row.text
         assert f"score {item['score']:.2f} {item['tokens']} tokens" in texts(row, ".cost")[0]
         assert item["passage"] in reader.click(row, "").text
@@ -166,6 +197,9 @@ def test_recall_shows_the_best_that_missed(store, reader):
     page = reader.open("recall", user="ann", q=message, tokens=100)
     assert context.missed[0]["passage"] in texts(page, "#missed > li")[0]
     assert context.missed[0]["passage"] not in context.text
+    assert not page.select("#passed-over")
+    narrowed = reader.open("recall", user="ann", q=message, collection="money")
+    assert "Is allergic to shellfish" in texts(reader.click(narrowed, "Passed over"), "#passed-over a")
     greeting = reader.open("recall", user="ann", q="Thanks!")
     assert texts(greeting, ".empty h2") == ["Nothing would be recalled"]
     assert "Is allergic to shellfish" in texts(greeting, "#passed-over a")

@@ -86,7 +86,7 @@ def transcript(visit: Visit) -> Response:
         chosen=chosen,
         strategy=repr(strategy),
         preview=preview,
-        sent={id: turn for turn in preview.turns for id in turn.message_ids},
+        sent={place: turn for turn in preview.turns for place in turn.places},
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from starlette.responses import Response
 
 from langchain_memtools import Conflict, InvalidInput, Memory, MemtoolsError
-from langchain_memtools.ui.rendering import as_json, visible
+from langchain_memtools.ui.rendering import as_json, unescaped, visible
 from langchain_memtools.ui.visit import Visit, json_object
 
 _PAGE = 25
@@ -38,10 +38,8 @@ def _place(visit: Visit) -> dict[str, Any]:
 
 
 def _fields(memory: Memory) -> dict[str, str]:
-    """As the form shows them."""
     metadata = as_json(memory.metadata) if memory.metadata else ""
-    fields = {"text": memory.text, "kind": memory.kind, "topics": ", ".join(memory.topics), "metadata": metadata}
-    return {name: visible(value) for name, value in fields.items()}
+    return {"text": memory.text, "kind": memory.kind, "topics": "\n".join(memory.topics), "metadata": metadata}
 
 
 def one(visit: Visit, problem: MemtoolsError | None = None) -> Response:
@@ -60,13 +58,15 @@ def edit(visit: Visit) -> Response:
     """Only the fields that were changed are written, since a form cannot carry every character of the others."""
     memory = visit.scope.get(**_place(visit))
     changes: dict[str, Any] = {
-        name: visit.form[name] for name, shown in _fields(memory).items() if visit.form.get(name, shown) != shown
+        name: unescaped(visit.form[name], value)
+        for name, value in _fields(memory).items()
+        if visit.form.get(name) not in (None, visible(value))
     }
     try:
         if visit.number("version") != memory.version:
             raise Conflict("This memory has changed since you opened it. Check its text above, then save again.")
         if "topics" in changes:
-            changes["topics"] = [topic.strip() for topic in changes["topics"].split(",") if topic.strip()]
+            changes["topics"] = [topic.strip() for topic in changes["topics"].split("\n") if topic.strip()]
         if "metadata" in changes:
             changes["metadata"] = json_object(changes["metadata"], "Metadata")
         if changes:

@@ -5,7 +5,7 @@ import re
 
 from starlette.responses import Response
 
-from langchain_memtools.ui.rendering import packed, visible
+from langchain_memtools.ui.rendering import spelled
 from langchain_memtools.ui.visit import Visit
 
 _PAGE = 25
@@ -26,13 +26,10 @@ def users(visit: Visit) -> Response:
     )
 
 
-def _to_type(user_id: str) -> str:
-    """The id, with escapes if it has characters that cannot be typed in a field."""
-    return user_id if user_id.isprintable() else packed(visible(user_id))
-
-
 def data(visit: Visit, problem: str | None = None) -> Response:
-    return visit.page("data", 400 if problem else 200, to_type=_to_type(visit.scope.user_id or ""), problem=problem)
+    if not visit.shared:
+        visit.required("user")
+    return visit.page("data", 400 if problem else 200, problem=problem)
 
 
 def export(visit: Visit) -> Response:
@@ -42,7 +39,8 @@ def export(visit: Visit) -> Response:
 
 
 def erase(visit: Visit) -> Response:
-    if visit.form.get("confirm") != _to_type(visit.required("user")):
+    user_id = visit.required("user")
+    if visit.form.get("confirm") not in (user_id, spelled(user_id)):
         return data(visit, "That is not this user's id, so nothing was erased.")
     visit.scope.erase(visit.settings.checkpointer)
     return visit.done("erased", "", user=None)

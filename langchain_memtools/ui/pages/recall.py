@@ -7,8 +7,8 @@ from starlette.responses import Response
 from langchain_memtools import Event, InvalidInput, NotFound, Recall, RecallContext, RecalledItem
 from langchain_memtools.ui.visit import Visit
 
-_PAGE = 15
-_MISSED = 5  # of each sort
+_PAGE = 10
+_PASSED_OVER = 8  # of each sort
 _BESIDE = 240  # characters of a message on each side of its passage
 
 
@@ -35,16 +35,23 @@ def _setting(visit: Visit, item: RecalledItem) -> Setting | None:
     return Setting(earlier, event, later, lead, tail if len(tail) <= _BESIDE else f"{tail[:_BESIDE]}…")
 
 
+def _recalled(visit: Visit, context: RecallContext) -> dict[str, object]:
+    shown = visit.sliced(context.items, _PAGE)
+    return {"shown": shown, "settings": [_setting(visit, item) for item in shown.items]}
+
+
 def _passed_over(visit: Visit, message: str, context: RecallContext) -> dict[str, object]:
     """The best results of a plain search that recall did not consider."""
     items = [*context.items, *context.missed]
     taken = {(item["collection"] or item["source"], item["id"]) for item in items}
     passages = sum(item["kind"] in ("message", "tool") for item in items)
-    memories = visit.scope.recall(message, min(len(items) - passages + _MISSED, 200))
-    messages = visit.scope.recall_messages(message, min(passages + _MISSED, 200))
+    memories = visit.scope.recall(message, min(len(items) - passages + _PASSED_OVER, 200))
+    messages = visit.scope.recall_messages(message, min(passages + _PASSED_OVER, 200))
     return {
-        "other_memories": [hit for hit in memories if (hit.memory.collection, hit.memory.id) not in taken][:_MISSED],
-        "other_messages": [hit for hit in messages if (hit.session_id, hit.id) not in taken][:_MISSED],
+        "other_memories": [hit for hit in memories if (hit.memory.collection, hit.memory.id) not in taken][
+            :_PASSED_OVER
+        ],
+        "other_messages": [hit for hit in messages if (hit.session_id, hit.id) not in taken][:_PASSED_OVER],
     }
 
 
@@ -62,15 +69,7 @@ def recall(visit: Visit) -> Response:
         )
     except InvalidInput as error:
         return visit.page("recall", error.status, **form, context=None, problem=error)
-    shown = visit.sliced(context.items, _PAGE)
-    return visit.page(
-        "recall",
-        **form,
-        **_passed_over(visit, message, context),
-        context=context,
-        problem=None,
-        budget=budget,
-        shown=shown,
-        settings=[_setting(visit, item) for item in shown.items],
-        missed=context.missed[:_MISSED],
-    )
+    # A second search costs more than recall itself, so it has a page of its own.
+    passed = bool(visit.get("passed")) or not context.items
+    found = _passed_over(visit, message, context) if passed else _recalled(visit, context)
+    return visit.page("recall", **form, **found, context=context, problem=None, budget=budget, passed=passed)
