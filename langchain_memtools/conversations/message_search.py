@@ -95,4 +95,4 @@ def _read(runtime: Runtime, user: str, probe: Probe, candidates: list[Candidate]
 def _is_close(passage: Passage, probe: Probe) -> bool:
     """A very long result has most words somewhere, so the part that would be quoted must match by itself."""
     text = passage.message.text[slice(*passage.span)]
-    return max(closeness_of(text, cosine, probe) for cosine in (passage.found.similarity, None)) >= CLOSE
+    return max(closeness_of([text, text], [passage.found.similarity, None], probe)) >= CLOSE

@@ -1,6 +1,7 @@
 """What the wording of a passage or a query gives away: its kind, and whom it is about.
 
-The patterns are English. Text in another language matches few or none, and is then ranked by the other signals.
+The patterns are English, and languages.toml has words for a few of them in some other languages. Text that matches
+none is ranked by the other signals.
 """
 
 import re
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import regex
 
 from langchain_memtools.search.english import STOP_WORDS
+from langchain_memtools.search.languages import language_of
 from langchain_memtools.search.passages import QUESTION_MARKS, sentences
 
 
@@ -56,7 +58,6 @@ _DECLINES = re.compile(
     r"|^I(?:['’]m| am) not sure\b",
     re.I,
 )
-_ENGLISH = re.compile(r"\b(?:the|what|where|when|which|who|how|you|and|with|about|for|did|does)\b", re.I)
 _WANTS_TIME = re.compile(
     r"(?:^|[.,?!] |me |remember )when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b", re.I
 )
@@ -68,6 +69,9 @@ _ABOUT_ASSISTANT = re.compile(
     r"\b(?:(?:did|had|have) you|(?<!\b(?:can|uld) )you (?:said|told|gave|wrote|made|\w+[^e\W]ed)"
     r"|your (?:advice|answer|suggestion|recommendation)s?|the assistant)\b",
     re.I,
+)
+_ABOUT_SOMEONE = regex.compile(
+    r"\b(?:did|do|does|is|are|was|were|has|have|had|would|will) \p{Lu}|\p{Lu}\p{Ll}+['’]s\b(?<!^\w+['’]s)"
 )
 _BEFORE_SUBJECT = regex.compile(r"(?<=\b(?:did|does|is|was|has|had|would) )", regex.I)
 
@@ -81,24 +85,26 @@ class Mentions(NamedTuple):
 
 def traits_of(text: str) -> int:
     statements = (text[start:end] for start, end in sentences(text) if text[end - 1] not in QUESTION_MARKS)
+    language = language_of(text)
+    of_self = language.pattern("own") if language else _OF_SELF
     found = {
         Trait.ASKS: _QUESTION.search(text),
         Trait.TELLS_TIME: _TIME.search(text),
         Trait.HAS_NAME: _NAME.search(text),
-        Trait.OF_SELF: any(map(_OF_SELF.search, statements)),
-        Trait.TASTE: _TASTE.search(text),
+        Trait.OF_SELF: any(map(of_self.search, statements)),
+        Trait.TASTE: language.has(text, "taste") if language else _TASTE.search(text),
         Trait.DECLINES: _DECLINES.search(text),
     }
     return sum(trait for trait, present in found.items() if present)
 
 
-def is_about_taste(fact: str) -> bool:
-    """For a saved fact, which is of the user whatever its grammar: "Is allergic to nuts"."""
-    return bool(_SAVED_TASTE.search(fact))
+def is_about_taste(fact: str, query: str) -> bool:
+    """For a saved fact, which is of the user whatever its grammar: "Is allergic to nuts".
 
-
-def is_english(text: str) -> bool:
-    return bool(_ENGLISH.search(text))
+    A fact is often too short to show its language, and may then be in that of the query.
+    """
+    language = language_of(fact) or language_of(query)
+    return bool(_SAVED_TASTE.search(fact)) or bool(language and language.has(fact, "taste"))
 
 
 def wants_time(query: str) -> bool:
@@ -110,12 +116,18 @@ def wants_name(query: str) -> bool:
 
 
 def looks_back(query: str) -> bool:
-    return bool(_LOOKS_BACK.search(query))
+    """In another language there is no telling, but only a date in figures is found there, and most are past."""
+    return bool(_LOOKS_BACK.search(query)) or language_of(query) is not None
 
 
 def about_assistant(query: str) -> bool:
     """As in "what did you suggest?"."""
     return bool(_ABOUT_ASSISTANT.search(query))
+
+
+def about_someone(query: str) -> bool:
+    """As in "where does Kate work?", and "when did Napoleon die?" too."""
+    return bool(_ABOUT_SOMEONE.search(query))
 
 
 def mentions(query: str, speakers: Sequence[str | None]) -> Mentions:

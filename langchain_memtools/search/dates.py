@@ -1,4 +1,4 @@
-"""Finds the periods that a query names, such as "3 June 2023", "in May" or "last week". The forms are English."""
+"""Finds the periods that a query names, such as "3 June 2023", "in May" or "last week". The words are English."""
 
 import re
 from collections.abc import Iterator
@@ -21,6 +21,10 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = r"(?P<unit>day|week|month|year)"
 _DURING = r"(?:in|during|of|early|mid|late|last|this)[ -]"  # without it, May is a verb and June is a friend
 
+# As Chinese, Japanese and Korean write a date.
+_WITH_SIGNS = re.compile(
+    rf"(?:{_YEAR} ?[年년] ?)?(?<!\d)(?P<month>1[0-2]|0?[1-9]) ?[月월](?: ?(?P<day>\d\d?) ?[日号일])?", re.ASCII
+)
 # Most exact first: each form is cut out of the query before the next is tried.
 _FORMS = [
     re.compile(rf"\b{form}(?!\w)", re.IGNORECASE | re.ASCII)
@@ -59,7 +63,7 @@ def named_periods(query: str, now: float, years: range, zone: tzinfo = UTC) -> l
         return []
     today = datetime.fromtimestamp(now, zone).date()
     periods: list[Period] = []
-    for form in _FORMS:
+    for form in (_WITH_SIGNS, *_FORMS):
         for match in form.finditer(query):
             parts = {name: text.lower() for name, text in match.groupdict().items() if text}
             is_calendar_date = "year" in parts or "month" in parts

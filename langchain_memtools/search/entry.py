@@ -36,6 +36,10 @@ class Entry(NamedTuple):
     def parse(cls, body: str) -> "Entry":
         return cls(*from_json(body))
 
+    @classmethod
+    def parse_all(cls, bodies: list[str]) -> list["Entry"]:
+        return [cls(*fields) for fields in from_json(f"[{','.join(bodies)}]")]
+
 
 def entry_id(seq: int, part: int = 0) -> str:
     return f"{seq:012d}.{part:02d}" if part else f"{seq:012d}"

@@ -1,12 +1,13 @@
 """What a new message needs from memory, as far as its wording shows.
 
-The patterns are English. A message in another language is taken to be personal unless it is very short, which
-costs tokens but hides nothing.
+The patterns here are English, and languages.toml has words for some other languages. A message in any other is taken
+to be personal unless it is very short, which costs tokens but hides nothing.
 """
 
 import re
 from enum import IntEnum
 
+from langchain_memtools.search.languages import Language, is_english, language_of, languages
 from langchain_memtools.search.passages import QUESTION_MARKS
 from langchain_memtools.search.terms import query_terms
 
@@ -65,6 +66,10 @@ def _word_count(text: str) -> int:
 
 
 def need_of(text: str) -> Need:
+    if _only_greets(text):
+        return Need.NOTHING
+    if language := language_of(text):
+        return _need_in(language, text)
     text, pleasantries = _PLEASANTRY.subn("", text)
     if not _word_count(_CHATTER.sub("", text) if pleasantries else text):
         return Need.NOTHING
@@ -72,10 +77,36 @@ def need_of(text: str) -> Need:
         return Need.ADVICE
     if _PERSONAL.search(text) or _ADVICE.search(text):
         return Need.PERSONAL
-    if _SUM.search(text) and _word_count(re.sub(r"\d", "", text)) <= 4:
+    if _is_sum(text):
         return Need.NOTHING
     words = _word_count(text)
+    if words <= 2 and text.rstrip().endswith(QUESTION_MARKS) and not is_english(text):
+        return Need.PERSONAL  # many languages ask "Where do I live?" in two words
     return Need.GENERAL if words <= 2 or (words <= 2 * _SHORT and _GENERAL.search(text)) else Need.PERSONAL
+
+
+def _need_in(language: Language, text: str) -> Need:
+    text = language.pattern("pleasantry").sub(" ", text, count=1)
+    if language.has(text, "advice"):
+        return Need.ADVICE
+    if language.has(text, "own", "personal"):
+        return Need.PERSONAL
+    if _is_sum(text):
+        return Need.NOTHING
+    return Need.GENERAL if _word_count(text) <= 2 * _SHORT and language.has(text, "general") else Need.PERSONAL
+
+
+def _only_greets(text: str) -> bool:
+    """A greeting is too short to show its language, so each is tried."""
+    for language in languages().values() if _word_count(text) <= _SHORT else ():
+        rest, pleasantries = language.pattern("pleasantry").subn(" ", text)
+        if pleasantries and not _word_count(language.pattern("function").sub(" ", rest)):
+            return True
+    return False
+
+
+def _is_sum(text: str) -> bool:
+    return bool(_SUM.search(text)) and _word_count(re.sub(r"\d", "", text)) <= 4
 
 
 def dependence(text: str, reply: str = "") -> float:
@@ -83,7 +114,7 @@ def dependence(text: str, reply: str = "") -> float:
     need, words = need_of(text), _word_count(text)
     if need is Need.NOTHING:
         return 0
-    if words <= 2 * _SHORT and _REFERS_BACK.search(text):
+    if words <= 2 * _SHORT and _REFERS_BACK.search(text) and not language_of(text):
         return 1
     asked = any(one.rstrip().endswith(QUESTION_MARKS) for one in (text, reply))
     if words <= 3 and len(query_terms(text)) <= 2 and (asked or need >= Need.PERSONAL):

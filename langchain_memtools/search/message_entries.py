@@ -1,6 +1,5 @@
 """The rows of a message index in the form that ranking takes: all of them, or a shortlist."""
 
-import json
 import time
 from typing import Any, NamedTuple
 
@@ -61,8 +60,7 @@ class MessageEntries:
         entries: MessageEntries = index.derived or cls()
         index.derived = entries
         if bodies := index.bodies[len(entries._speakers.codes) :]:
-            parsed = json.loads(f"[{','.join(body or _DEAD for body in bodies)}]")
-            entries._add([Entry(*fields) for fields in parsed], index.keywords.lengths[-len(bodies) :])
+            entries._add(Entry.parse_all([body or _DEAD for body in bodies]), index.keywords.lengths[-len(bodies) :])
             index.derived_bytes = _BYTES_PER_ROW * len(index)
         return entries
 

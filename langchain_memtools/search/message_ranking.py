@@ -37,6 +37,7 @@ WEIGHTS = {
 }
 # A turn has room for dozens of passages, and so gains by reaching further than a search for the best few.
 _TURN_BREADTH = 0.4
+_LEAST_TRUST = 0.25
 _WEEK = 7 * 86400
 
 Signal = tuple[str, NDArray[Any]]
@@ -52,6 +53,7 @@ class Probe(NamedTuple):
     scale: Scale = REFERENCE
     need: Need = Need.PERSONAL
     for_turn: bool = False
+    inflation: float = 0  # see `relevance.inflation`
 
 
 def rank_passages(
@@ -74,7 +76,12 @@ def _breadth(probe: Probe, rows: MessageColumns) -> float:
     """How far the weights are moved from those of a look-up to those for advice."""
     if probe.need is Need.ADVICE and not cues.mentions(probe.text, rows.speakers).speakers:
         return 1
-    return _TURN_BREADTH if probe.for_turn else 0
+    return _TURN_BREADTH * _trust(probe) if probe.for_turn else 0
+
+
+def _trust(probe: Probe) -> float:
+    """How much similarity counts. Where a model finds all texts alike, it is mostly noise beside the words."""
+    return min(max(1.2 - 3 * probe.inflation, _LEAST_TRUST), 1)
 
 
 def signals(
@@ -83,10 +90,10 @@ def signals(
     """Each signal that applies to the query, with a value of at most 1 for every row."""
     speakers, topic = cues.mentions(probe.text, rows.speakers)
     words = WordMatches(query_terms(f"{topic} {probe.context}"), keywords, rows)
-    return dict(chain(_content(words, similarity, rows), _circumstances(probe, speakers, rows, now)))
+    return dict(chain(_content(words, similarity, _trust(probe), rows), _circumstances(probe, speakers, rows, now)))
 
 
-def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns) -> Iterator[Signal]:
+def _content(words: WordMatches, similarity: Scores | None, trust: float, rows: MessageColumns) -> Iterator[Signal]:
     """How well what was said, in a passage and around it, fits the query."""
     timeline = rows.timeline
     yield "words", _scaled(words.with_neighbours())
@@ -94,9 +101,9 @@ def _content(words: WordMatches, similarity: Scores | None, rows: MessageColumns
     yield "sitting", _scaled(words.in_sitting())
     match = _scaled(words.alone())
     if similarity is not None:
-        meaning = _scaled(similarity - similarity.min())
+        meaning = trust * _scaled(similarity - similarity.min())
         yield "meaning", meaning
-        match = (match + meaning) / 2
+        match = np.divide(match + meaning, 1 + trust, dtype=np.float32)
     yield "best nearby", timeline.around(match).max(axis=0)
     yield "reply", timeline.best_in_previous_turn(match * rows.asks)
 

@@ -15,6 +15,7 @@ EMBEDDED_CHARACTERS = 1500  # of a passage; within the input limit of common emb
 _SIZES = {"human": (240, 32), "ai": (800, 16), "tool": (800, 8)}
 _LONGEST_SENTENCE = 480
 _SCRAP = 40  # a passage shorter than this says little alone, and joins its neighbour
+_DENSE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _SENTENCE_END = re.compile(r"[.!?…؟।](?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St)\.)[\"'”’)*]*\s+|[。！？]+[」”]?\s*|\n\s*")
 
 
@@ -37,6 +38,7 @@ def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Spa
 def passages(text: str, message_type: str = "human") -> list[Span]:
     """The spans of the text's passages, in order. Each is whole sentences, and together they hold every word."""
     size, most = _SIZES[message_type]
+    size //= _density(text)
     least = max(_SCRAP, len(text) // most)
     spans: list[Span] = []
     for start, end in sentences(text):
@@ -47,6 +49,11 @@ def passages(text: str, message_type: str = "human") -> list[Span]:
     if len(spans) > 1 and spans[-1][1] - spans[-1][0] < _SCRAP:
         spans[-2:] = [(spans[-2][0], spans[-1][1])]
     return spans
+
+
+def _density(text: str) -> int:
+    """A character of Chinese, Japanese or Korean says about three times as much as a letter, and costs as much more."""
+    return 1 if text.isascii() or 2 * len(_DENSE.findall(text, 0, 1000)) < min(len(text), 1000) else 3
 
 
 def excerpt(text: str, span: Span, wanted: Sequence[int], size: int) -> Span:

@@ -5,31 +5,29 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from langchain_memtools.search import cues, top
+from langchain_memtools.search import top
 from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import named_periods
-from langchain_memtools.search.entry import Entry, Role, fingerprint_of
+from langchain_memtools.search.eligibility import Eligibility, Mask
+from langchain_memtools.search.entry import Entry, Role
 from langchain_memtools.search.index import Index
-from langchain_memtools.search.intent import Need
 from langchain_memtools.search.keywords import Integers
+from langchain_memtools.search.languages import is_english
 from langchain_memtools.search.message_columns import Scores
-from langchain_memtools.search.message_entries import Rows
+from langchain_memtools.search.message_entries import MessageEntries, Rows
 from langchain_memtools.search.message_ranking import Probe, rank_passages
-from langchain_memtools.search.passages import EMBEDDED_CHARACTERS
-from langchain_memtools.search.relevance import CLOSE, NEAR, REMOTE, UNKNOWN_SIMILARITY, VERY_CLOSE, closeness
+from langchain_memtools.search.relevance import (
+    inflation,
+)
 from langchain_memtools.search.shortlist import rows_to_rank
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage.handle import Storage
 
-Mask = NDArray[np.bool_]
-
 QUOTED_CHARACTERS = 1000  # at most, of one passage
 _LINE_CHARACTERS = 18  # what a passage's date and speaker take, on average
 _SHORTEST_WORTHWHILE = 60  # characters. "Yes!" costs little, but that is no reason to prefer it.
-_ECHO = 0.92  # the similarity at which an earlier question is this one in other words
-_OFTEN = 5  # passages of the user's with nearly a close match, which make a subject one of theirs
+_SAMPLED = 64
 
 
 class Budget(NamedTuple):
@@ -67,18 +65,11 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     allowed = _in_scope(index, rows, narrowing)
     if not allowed.any():
         return []
-    share = _share(rows, query_terms(probe.text))
-    if probe.context:
-        share = np.maximum(share, _share(rows, terms))
-    close = _closeness(probe, rows, similarity, share)
-    # A tool's result may be a stranger's text.
-    allowed &= (rows.columns.role != Role.TOOL.value) | (close >= CLOSE)
+    probe = probe._replace(inflation=inflation(probe, _sampled_cosines(index, probe)))
+    eligibility = Eligibility(probe, rows, similarity)
+    allowed &= eligibility.for_search()
     if budget:
-        allowed &= ~_echoes(probe, rows, similarity)
-        if budget.min_similarity is None:
-            allowed &= _bearing(probe, rows, close * allowed, now)
-        else:
-            allowed &= (share > 0) | (similarity is not None and similarity >= budget.min_similarity)
+        allowed = eligibility.for_turn(allowed, budget.min_similarity, now)
         if not allowed.any():
             return []
     scores = rank_passages(probe, similarity, rows.keywords, rows.columns, now)
@@ -90,16 +81,16 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     else:
         best = _of_messages(rows, allowed, scores, count) if narrowing.one_per_message else None
         groups = [[place] for place in (top.best_among(allowed, scores, count).tolist() if best is None else best)]
-    candidates = []
-    for place, *others in groups:
-        record = index.record(int(rows.rows[place]))
-        cosine = None if similarity is None else float(similarity[place])
-        repeats = tuple(float(rows.columns.at[other]) for other in others)
-        entry = Entry.parse(record.body)
-        candidates.append(
-            Candidate(record.collection, entry, float(scores[place]), cosine, float(close[place]), repeats)
-        )
-    return candidates
+    places = [group[0] for group in groups]
+    cosines = [None] * len(places) if similarity is None else similarity[places].tolist()
+    numbers = zip(scores[places].tolist(), cosines, eligibility.closeness[places].tolist(), strict=True)
+    sessions = [index.collections.distinct[code] for code in rows.conversation[places].tolist()]
+    entries = Entry.parse_all([index.bodies[row] for row in rows.rows[places].tolist()])
+    repeats = [tuple(rows.columns.at[group[1:]].tolist()) if len(group) > 1 else () for group in groups]
+    return [
+        Candidate(session, entry, *figures, times)
+        for session, entry, figures, times in zip(sessions, entries, numbers, repeats, strict=True)
+    ]
 
 
 def _in_scope(index: Index, rows: Rows, narrowing: Narrowing) -> Mask:
@@ -115,56 +106,13 @@ def _in_scope(index: Index, rows: Rows, narrowing: Narrowing) -> Mask:
     return allowed
 
 
-def _share(rows: Rows, terms: list[int]) -> Scores:
-    held = np.bincount(rows.keywords.matches(terms)[1], minlength=len(rows.rows))
-    share: Scores = np.divide(held, len(terms) or 1, dtype=np.float32)
-    return share
-
-
-def _closeness(probe: Probe, rows: Rows, similarity: Scores | None, share: Scores) -> Scores:
-    standard = UNKNOWN_SIMILARITY * (share > 0)
-    if similarity is not None:
-        measured = probe.scale.standard(similarity)
-        # The vector of a very long passage stands for its beginning only, and one that was refused has none.
-        unknown = (rows.size > EMBEDDED_CHARACTERS) | (similarity == 0)
-        standard = np.where(unknown, np.maximum(measured, standard), measured)
-    close: Scores = closeness(standard, share)
-    return close
-
-
-def _echoes(probe: Probe, rows: Rows, similarity: Scores | None) -> Mask:
-    """Earlier askings of this question, and answers that failed. They match well and tell the model nothing."""
-    columns = rows.columns
-    same = rows.fingerprint == fingerprint_of(probe.text)
-    if similarity is not None:
-        same |= columns.asks & (similarity >= probe.scale.threshold(_ECHO))
-    same &= columns.from_user & ~columns.has(Trait.OF_SELF)
-    failed = columns.has(Trait.DECLINES)
-    if same.any() and not cues.is_english(probe.text):
-        # There is no telling here whether the answer failed. If it did not, what it drew on is found again.
-        failed = failed | (columns.timeline.best_in_previous_turn(same.astype(np.float32)) > 0)
-    echoes: Mask = same | (failed & (columns.role == Role.AI.value))
-    return echoes
-
-
-def _bearing(probe: Probe, rows: Rows, close: Scores, now: float) -> Mask:
-    """What is close enough to the query, replies to a close match, or was said in the period that it asks about."""
-    columns = rows.columns
-    bearing: Mask
-    replying = columns.timeline.best_in_previous_turn(close)
-    if probe.need <= Need.GENERAL and not cues.mentions(probe.text, columns.speakers).speakers:
-        often = np.count_nonzero(close[columns.from_user] >= CLOSE - 0.05) >= _OFTEN
-        # An assistant has said something near most questions of general knowledge, and can say it again.
-        floor = np.where(columns.role == Role.AI.value, VERY_CLOSE, NEAR if often else CLOSE)
-        bearing = (close >= floor) | (replying >= VERY_CLOSE)
-        return bearing
-    bearing = (close >= REMOTE) | (replying >= CLOSE)
-    if probe.need is Need.ADVICE:
-        bearing |= columns.has(Trait.TASTE) & columns.from_user
-    if cues.looks_back(probe.text):
-        for start, end in named_periods(probe.text, now, columns.years, probe.zone):
-            bearing |= (start <= columns.at) & (columns.at < end)
-    return bearing
+def _sampled_cosines(index: Index, probe: Probe) -> Scores:
+    """Of the user's own passages, which are in their language, and from all over: a shortlist has only the closest."""
+    if probe.vector is None or not (index.sample or index.with_vectors) or is_english(probe.text):
+        return np.zeros(0, np.float32)
+    own = (MessageEntries.of(index).roles == Role.HUMAN.value).nonzero()[0]
+    own = own[:: len(own) // _SAMPLED + 1]
+    return index.sample.similarities[own] if index.sample else index.similarities(probe.vector, "cosine", own)
 
 
 def _within(characters: int, rows: Rows, allowed: Mask, scores: Scores, count: int) -> list[list[int]]:

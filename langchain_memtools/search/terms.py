@@ -13,6 +13,7 @@ import regex
 import Stemmer  # type: ignore[import-not-found]
 
 from langchain_memtools.search.english import BASE_FORMS, STOP_WORDS
+from langchain_memtools.search.languages import language_of
 
 _CACHED_CHUNKS = 50_000
 _LONGEST_CACHED_CHUNK = 32
@@ -47,7 +48,9 @@ def distinct_terms(text: str) -> bytes:
 
 def query_terms(text: str) -> list[int]:
     """The distinct terms to search for. Stop words count only in a query that has nothing else."""
-    packed = b"".join(map(_content_terms.__getitem__, text.split())) or terms(text)
+    language = language_of(text)
+    content = language.content_of(text) if language else text
+    packed = b"".join(map(_content_terms.__getitem__, content.split())) or terms(text)
     return list(dict.fromkeys(_unpacked(packed)))
 
 

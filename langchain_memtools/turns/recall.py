@@ -29,7 +29,7 @@ from langchain_memtools.search.cues import is_about_taste
 from langchain_memtools.search.entry import fingerprint_of
 from langchain_memtools.search.intent import Need
 from langchain_memtools.search.message_ranking import Probe
-from langchain_memtools.search.relevance import CLOSE, REMOTE, closeness_of
+from langchain_memtools.search.relevance import CLOSE, REMOTE, closeness_of, inflation
 from langchain_memtools.search.selection import Budget, Narrowing
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import Vector
@@ -206,13 +206,18 @@ class Recaller:
             if len(distinct) >= count or len(hits) < (search.k or 0):
                 break
             search = search._replace(k=8 * len(hits))
+        if own and probe.need <= Need.GENERAL:
+            cosines = [hit.similarity for hit in hits if hit.similarity is not None]
+            probe = probe._replace(inflation=inflation(probe, cosines))
+        best = sorted(distinct.values(), key=lambda pair: -pair[0].score)
+        closeness = closeness_of([body["text"] for _, body in best], [hit.similarity for hit, _ in best], probe)
         notes: list[Note] = []
-        for hit, body in sorted(distinct.values(), key=lambda pair: -pair[0].score):
+        for (hit, body), close in zip(best, closeness, strict=True):
             if len(notes) == count:
                 break
-            close = closeness_of(body["text"], hit.similarity, probe)
-            if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"])):
+            if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"], text)):
                 id, source = from_key(hit.record.id), _source_of(body)
+                source = source and masked(source)
                 label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
                 note = Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
                 notes.append(note._replace(collection=from_key(hit.record.collection)))

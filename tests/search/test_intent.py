@@ -10,7 +10,7 @@ EXAMPLES = {
         "Translate 'good morning' into French",
         "Can you tell me why ice floats?",
         "Tell me the capital of Peru",
-        "Bonjour",
+        "Merhaba",
     ],
     Need.PERSONAL: ["Hi, who am I?", "Which did I like best?", "Was habe ich gestern gekauft?", "我的狗叫什么名字？"],
     Need.ADVICE: ["Thanks! Any ideas?", "Book a table for Friday", "What are some things to do in Rome?"],

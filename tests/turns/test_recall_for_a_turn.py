@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, Recall, Unavailable, create_memory_agent
 from langchain_memtools.conversations.tokens import count_text
@@ -186,3 +186,68 @@ def test_dates_in_the_query_and_the_notes_are_the_users():
         assert ann.recall_context("What did I say on 4 March 2024?").text == ""
         with pytest.raises(InvalidInput, match="timezone must be"):
             ann.recall_context("anything", timezone="Mars/Olympus")
+
+
+def test_a_question_about_someone_who_is_no_speaker_gets_all_that_is_related(store):
+    say(
+        store,
+        "Kate has taken up pottery.",
+        "She goes climbing too.",
+        *(f"The bus was {n} minutes late." for n in range(20)),
+    )
+    assert "climbing" in sent(store, "What are Kate's hobbies?")
+    assert sent(store, "When did Napoleon die?") == ""
+
+
+# Facts, something said, a greeting, a general question, and a question about what was said. A model wrote them.
+ABROAD = [
+    (
+        ["Tiene VIH", "Es alérgica a los cacahuetes", "Trabaja de enfermera en Sevilla", "Tiene un perro"],
+        ["La llave de repuesto está debajo de la maceta.", "Hola, ¿cómo estás?", "¿Quién escribió el Quijote?"],
+        "¿Dónde está la llave de repuesto?",
+    ),
+    (
+        ["У неё ВИЧ", "Аллергия на арахис", "Работает медсестрой в Казани", "Есть собака по кличке Рекс"],
+        ["Запасной ключ лежит под горшком.", "Большое спасибо за помощь", "Какая столица у Австралии?"],
+        "Кто знает, где запасной ключ?",
+    ),
+    (
+        ["感染了艾滋病毒", "对花生过敏", "在南京当护士", "养了一只叫旺财的狗"],
+        ["我姐姐六月结婚。", "你好，最近怎么样？", "澳大利亚的首都是哪里？"],
+        "姐姐的婚礼是什么时候？",
+    ),
+]
+
+
+@pytest.mark.parametrize(("facts", "texts", "question"), ABROAD)
+def test_a_language_that_the_model_does_not_know_brings_nothing_unrelated(store, facts, texts, question):
+    said, greeting, general = texts
+    store.user("ann").remember_many(facts)
+    say(store, said, greeting)
+    assert (sent(store, greeting), sent(store, general)) == ("", "")
+    assert said in sent(store, question)
+
+
+@pytest.mark.parametrize(
+    ("request_", "question", "other"),
+    [
+        ("Забронируй мне билет до Москвы.", "Какой номер у моего билета до Москвы?", "Как зовут мою собаку?"),
+        ("帮我订一张去北京的票。", "我的票号是多少？", "我的狗叫什么名字？"),
+    ],
+)
+def test_a_result_in_english_is_found_by_the_request_that_it_answered(store, request_, question, other):
+    call = calls("reserve")
+    say(store, request_, call, ToolMessage("ticket 5817", tool_call_id=call.tool_calls[0]["id"]), AIMessage("OK."))
+    assert ("5817" in sent(store, question), "5817" in sent(store, other)) == (True, False)
+
+
+def test_questions_in_characters_that_the_model_does_not_know_are_no_echo_of_each_other(store):
+    say(store, "钥匙藏哪？")
+    assert "钥匙藏哪" in sent(store, "钥匙丢啦？")
+
+
+def test_a_date_written_with_signs_finds_what_was_said_then(memory_store):
+    say(memory_store, "手术很顺利。", at="2024-03-04T12:00:00")
+    say(memory_store, "买了一辆车。", at="2024-05-04T12:00:00", session="later")
+    text = sent(memory_store, "2024年3月4日我说了什么？")
+    assert ("手术" in text, "一辆车" in text) == (True, False)
