@@ -63,9 +63,10 @@ def in_langgraph_dev() -> bool:
     return os.environ.get("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev"
 
 
-def raised_at(saved: "CheckpointTuple") -> bool:
-    """Whether a node that started from that checkpoint raised an error."""
-    return any(channel == "__error__" for _, channel, _ in saved.pending_writes or ())
+def error_at(saved: "CheckpointTuple") -> str:
+    """The `repr` of what a node that started from that checkpoint raised, or "" if none did."""
+    errors = (error for _, channel, error in saved.pending_writes or () if channel == "__error__")
+    return next((error if isinstance(error, str) else repr(error) for error in errors), "")
 
 
 def recompiled_as(kind: type[G], graph: object) -> G:

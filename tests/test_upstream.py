@@ -74,11 +74,11 @@ def test_root_step():
     assert None is not seen[0] == seen[1] != seen[2] == seen[3]
 
 
-def test_raised_at():
+def test_error_at():
     saver = InMemorySaver()
     with pytest.raises(ZeroDivisionError):
         graph_of(lambda state: 1 / 0, checkpointer=saver).invoke({"messages": "hi"}, THREAD)
-    assert [upstream.raised_at(saved) for saved in saver.list(THREAD)] == [True, False]
+    assert [upstream.error_at(saved).partition("(")[0] for saved in saver.list(THREAD)] == ["ZeroDivisionError", ""]
 
 
 def test_recompiled_as():

@@ -5,9 +5,10 @@ from langchain.agents.middleware import before_model
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError, ModelInvalidRequestError
 
 from langchain_memtools import JobOptions, MemoryStore
-from testkit.adapters import program
+from testkit.adapters import AGENTS, program
 from testkit.agents import reserve, texts
 from testkit.models import ScriptedModel, calls
+from testkit.validity import assert_accepted_everywhere
 
 BOOK = calls("reserve", room="B2")
 
@@ -54,9 +55,26 @@ def test_a_refused_result_counts_again_once_a_retry_is_answered(store, ann):
     assert texts(ann.session("s1").context()) == ["Book B2", "", "ticket 5817 for B2", "Done."]
 
 
-def test_a_blocked_result_is_not_sent_but_one_that_passed_is(store):
+@pytest.mark.parametrize(("error", "held_back"), [(ModelInvalidRequestError, True), (ModelAPIError, False)])
+@pytest.mark.parametrize("kind", ["graph", "agent on a history", "executor"])
+def test_only_the_refused_result_is_held_back_by_other_adapters(store, kind, error, held_back):
+    model = ScriptedModel([calls("reserve", room="A1"), BOOK, error(), "Hello.", "Bye."])
+    running = program(kind, store, model, [reserve], threads=True)
+    with pytest.raises(error):
+        running.say("Book two rooms")
+    for text in ("Hi", "Thanks"):
+        running.say(text)
+        assert_accepted_everywhere(model.requests[-1])
+        assert ("5817 for A1" in repr(model.requests[-1]), "5817 for B2" in repr(model.requests[-1])) == (
+            True,
+            not held_back,
+        )
+
+
+@pytest.mark.parametrize("kind", [*AGENTS, "agent on a history"])
+def test_a_blocked_result_is_not_sent_but_one_that_passed_is(store, kind):
     model = ScriptedModel([calls("reserve", room="A1"), BOOK, "Hello."])
-    running = program("agent", store, model, [reserve], middleware=[block_b2])
+    running = program(kind, store, model, [reserve], middleware=[block_b2])
     with pytest.raises(PermissionError):
         running.say("Book two rooms")
     running.say("Hi")

@@ -106,7 +106,6 @@ def create_memory_agent(
         max_iterations=max_iterations,
     )
     memory.guarded = any(_has_hook(one, *_GUARDRAIL_HOOKS) for one in middleware)
-    memory.screened = any(_has_hook(one, "before_model") for one in middleware)
     own: list[BaseTool] = []
     if store and memory_tools and (memory.recall or not group):
         own = [RememberTool(store=store), RecallTool(store=store), ForgetTool(store=store)]

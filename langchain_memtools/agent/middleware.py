@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from langchain.agents.middleware.types import AgentMiddleware, ExtendedModelResponse, ModelRequest, ToolCallRequest
 from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
@@ -32,6 +33,7 @@ from langchain_memtools.turns.knowledge import KnowledgeSetting
 from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import stamped
 from langchain_memtools.turns.state import TurnState, live_messages, live_start, with_unused_ids
+from langchain_memtools.turns.unfinished import is_refusal
 
 if TYPE_CHECKING:
     from langchain_core.chat_history import BaseChatMessageHistory
@@ -46,6 +48,7 @@ class _Open:
 
     turn: ActiveTurn
     iterations: int = 0
+    begun_at: int | None = None  # the step of the graph
 
 
 class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
@@ -69,8 +72,6 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
     state_schema = MemoryState
     guarded = True
     """Other middleware may block or change a reply, so it is saved only once they have all seen it."""
-    screened = False
-    """Other middleware is known to look at tool results, so no later turn is sent one that it has not passed."""
 
     def __init__(
         self,
@@ -143,8 +144,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         turn, obsolete = yield from self._engine.begin(messages, previous, config, runtime.context)
         turn.note_start(messages, config)
         update: dict[str, Any] = {"memtools_turn": turn.state.copy(), "memtools_iterations": 0}
-        self._opened(update, turn)
-        if leaving := [*(message.id or "" for message in obsolete), *turn.state.get("intruders", ())]:
+        self._opened(update, turn).begun_at = _step(config)
+        if leaving := [*(message.id or "" for message in obsolete), *turn.state.get("unwanted", ())]:
             update["messages"] = [RemoveMessage(id) for id in leaving]
         return update | {"stop_reason": None, "recalled": []}
 
@@ -152,6 +153,8 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         state: Any = request.state
         opened = self._opened(state)
         turn, iterations = opened.turn, state.get("memtools_iterations", 0)
+        if not iterations and opened.begun_at != _step(get_config()) - 1:
+            turn.state["screened"] = True  # other middleware has had a step of its own in between
         steps = live_messages(state["messages"], turn.state)
         yield from turn.record_earlier(state["messages"])
         yield from turn.record(steps, awaits_reply=True)
@@ -207,7 +210,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
                 mark_private(result)
         # A guardrail sees a result only before the next model call, and a crash must not hide a tool that ran.
         if turn.transcript and (turn.transcript.rewrites or not self.guarded):
-            yield from (turn.record_unscreened if self.screened else turn.record)([*live, *results])
+            yield from (turn.record_unscreened if turn.state.get("screened") else turn.record)([*live, *results])
         return outcome
 
     def _end(self, state: MemoryState) -> Steps[dict[str, Any]]:
@@ -223,9 +226,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
             self._open.pop(turn.state.get("run", state["memtools_turn"]["id"]), None)
         turn.note_thread(messages, config, ended=True)
         update: dict[str, Any] = {"stop_reason": state.get("stop_reason") or "done", "memtools_turn": turn.state}
-        if (intruders := turn.state.get("intruders")) and upstream.is_subgraph(config):
+        if (unwanted := turn.state.get("unwanted")) and upstream.is_subgraph(config):
             # The parent graph's reducer gets these with the agent's messages, and takes them out of its thread.
-            update["messages"] = Overwrite([*map(RemoveMessage, intruders), *messages])
+            update["messages"] = Overwrite([*map(RemoveMessage, unwanted), *messages])
         return update
 
     def before_agent(self, state: MemoryState, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -253,13 +256,17 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         return await arun(self._end(state), self._engine.runtime)
 
 
+def _step(config: RunnableConfig) -> int:
+    return int(config["metadata"]["langgraph_step"])
+
+
 def _or_fail(turn: ActiveTurn, steps: Steps[Any], of_model: bool = False) -> Steps[Any]:
     try:
         return (yield from steps)
     except GraphBubbleUp:  # a pause, or a hand-over to a parent graph
         raise
     except Exception as error:
-        yield from turn.fail(error if of_model else None)
+        yield from turn.fail(of_model and is_refusal(error))
         raise
 
 

@@ -32,6 +32,7 @@ from langchain_memtools.turns.engine import ActiveTurn, TurnOptions
 from langchain_memtools.turns.histories import called_for
 from langchain_memtools.turns.identity import Identity, current_caller, given_identity, key_for, whose_turn
 from langchain_memtools.turns.opening import new_turn
+from langchain_memtools.turns.unfinished import is_refusal
 
 AnyMemory = BaseChatMemory | BaseChatMessageHistory
 MemoryFor = Callable[..., AnyMemory]
@@ -108,8 +109,8 @@ class MemoryAgentExecutor(AgentExecutor):
         run(going.turn.prepare([]))
         try:
             result = going.loop.invoke(going.inputs, config, **options)
-        except BaseException:
-            run(going.turn.fail())
+        except BaseException as error:
+            run(going.turn.fail(is_refusal(error)))
             raise
         run(going.end(result))
         return result
@@ -124,8 +125,8 @@ class MemoryAgentExecutor(AgentExecutor):
         going = await self._abegin(input, config)
         try:
             result = await going.loop.ainvoke(going.inputs, config, **options)
-        except BaseException:
-            await arun(going.turn.fail(), going.runtime)
+        except BaseException as error:
+            await arun(going.turn.fail(is_refusal(error)), going.runtime)
             raise
         await arun(going.end(result), going.runtime)
         return result
@@ -138,8 +139,8 @@ class MemoryAgentExecutor(AgentExecutor):
                 if "output" in chunk:
                     run(going.end(chunk))
                 yield chunk
-        except BaseException:
-            run(going.turn.fail())
+        except BaseException as error:
+            run(going.turn.fail(is_refusal(error)))
             raise
 
     async def astream(
@@ -153,8 +154,8 @@ class MemoryAgentExecutor(AgentExecutor):
                     answer = chunk
                 else:
                     yield chunk
-        except BaseException:
-            await arun(going.turn.fail(), going.runtime)
+        except BaseException as error:
+            await arun(going.turn.fail(is_refusal(error)), going.runtime)
             raise
         if answer is not None:
             await arun(going.end(answer), going.runtime)

@@ -19,7 +19,7 @@ from langchain_memtools.conversations.conversation import ListConversation, Turn
 from langchain_memtools.conversations.repair import calls_of, repaired, with_distinct_call_ids
 from langchain_memtools.conversations.sendable import alternating, sendable
 from langchain_memtools.conversations.stored import StoredConversation
-from langchain_memtools.conversations.strategies import Strategy, checked_strategy, selected
+from langchain_memtools.conversations.strategies import Everything, Strategy, checked_strategy, selected
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.storage.contract import SessionRow
@@ -120,17 +120,18 @@ class ChatMessageHistory(BaseChatMessageHistory):
 
     def _messages(self) -> Steps[list[BaseMessage]]:
         conversation = conversation_of(self.session)
-        messages = yield from self._read(conversation)
         if self._in_a_run():
+            messages = yield from self._read(conversation, self.strategy or Everything())
             # The run adds the user's message next, which must not follow another of theirs or a tool's result.
-            return self._runs.reading(alternating(messages, answered=True) if self.strategy else messages)
+            return self._runs.reading(alternating(messages, answered=True))
+        messages = yield from self._read(conversation, self.strategy)
         return WatchedList(messages, lambda left: self._keep(left, conversation))
 
-    def _read(self, conversation: StoredConversation) -> Steps[list[BaseMessage]]:
+    def _read(self, conversation: StoredConversation, strategy: Strategy | None) -> Steps[list[BaseMessage]]:
         rewritten = self._as_rewritten(conversation)
         source = conversation if rewritten is None else ListConversation(rewritten)
-        if self.strategy:
-            return sendable((yield from selected(self.strategy, source)).messages)
+        if strategy:
+            return sendable((yield from selected(strategy, source)).messages)
         return _with_results(source.raw_turns(_PAGE))
 
     def _as_rewritten(self, conversation: StoredConversation) -> list[BaseMessage] | None:

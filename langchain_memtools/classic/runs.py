@@ -9,6 +9,7 @@ from langchain_memtools.classic.memory import STEPS, ToolAwareMemory, are_messag
 from langchain_memtools.classic.tool_loop import COMPOSE, ToolLoop
 from langchain_memtools.conversations.codec import as_messages
 from langchain_memtools.conversations.conversation import Conversation, ListConversation
+from langchain_memtools.conversations.repair import UNKNOWN_OUTCOME
 from langchain_memtools.conversations.writing import digest
 from langchain_memtools.prompts import marked
 from langchain_memtools.runtime import Runtime
@@ -51,7 +52,13 @@ class MemoryTranscript(Transcript):
             question = {memory.input_key or "input": self.inputs["input"]}
             yield from memory.save(question, answer | {STEPS: steps}, self.turn["id"])
 
-    def fail(self) -> Steps[None]:
+    def fail(self, refused: bool) -> Steps[None]:
+        if refused and self.steps:
+            asked = getattr(self.steps[-1][0], "message_log", None)  # the same for calls that were made together
+            self.steps = [
+                (action, UNKNOWN_OUTCOME if getattr(action, "message_log", None) == asked else result)
+                for action, result in self.steps
+            ]
         return self.save({}, answered=False, ended=True)
 
 

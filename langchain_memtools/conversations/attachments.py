@@ -2,6 +2,7 @@
 
 import base64
 import io
+import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -24,6 +25,7 @@ _PAGE_TOKENS = 2000
 _PAGE_BYTES = 50_000  # for a file whose pages cannot be counted
 _RECORDING_BYTES_PER_TOKEN = 500
 _REQUEST_BYTES = 18_000_000  # as base64: Gemini takes 20 MB in a request, and Anthropic 32
+_COMPARED = 4096  # characters
 _REMEMBERED_FILES = 1000
 _pages: dict[int, int] = {}  # by the hash of a PDF, so that the file itself is not held
 
@@ -67,6 +69,13 @@ def _values(part: object) -> Iterator[str | bytes]:
 def _data(block: Block) -> str | bytes:
     """Each provider keeps the data under other keys, but it is always the longest value."""
     return max(_values(block), key=len, default="")
+
+
+def attachment_marks(message: BaseMessage) -> set[int]:
+    """A checksum of the end of each attachment's data, which is the same in each provider's form of it."""
+    blocks = message.content if isinstance(message.content, list) else ()
+    ends = (_data(block)[-_COMPARED:] for block in blocks if is_attachment(block))
+    return {zlib.crc32(ascii(end).rpartition("base64,")[2].strip("'").encode()) for end in ends}
 
 
 def _encoded_size(data: str | bytes) -> int:

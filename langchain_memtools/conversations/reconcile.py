@@ -7,6 +7,7 @@ or leave out tool calls.
 
 import difflib
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _RECENT = 32  # stored turns that are tried before the whole conversation is
 _SURE_RUN = 3  # this many turns in a row are no coincidence
 # How well two turns match. The same question counts one more for the same reply, and one more for the same id.
 _NO_MATCH, _REWORDED, _SAME_QUESTION, _SAME_EXCHANGE = range(4)
+_LEFT_OUT = re.compile(r"\[[^][]*]|<[^<>]*>|\*{3}|█|…|\.{3}")  # how programs mark what they redact or cut
 
 
 class Exchange:
@@ -105,8 +107,9 @@ def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: 
     if joined := _joined(newest, held, turn_id):
         return joined
     # If it is only another try at that turn which failed, the reply that the sender shows is on another branch.
-    passed_over = any(turn.replies and _failed_before(turn, held) for turn in earlier[:1])
-    earlier = [turn for turn in earlier if not _failed_before(turn, held) and not _is_stray_reply(turn, held)]
+    failed = _given_up(held, earlier)
+    passed_over = any(turn.replies and _failed_before(turn, held, failed) for turn in earlier[:1])
+    earlier = [turn for turn in earlier if not _failed_before(turn, held, failed) and not _is_stray_reply(turn, held)]
     anchor = _anchor(earlier, held)
     if any(turn.replies for turn in earlier) and not (anchor and anchor.sure):
         anchor = _anchor(earlier, [*held, *stored])
@@ -127,11 +130,22 @@ def _joined(newest: Exchange, held: Sequence[Exchange], turn_id: str | None) -> 
     return None
 
 
-def _failed_before(turn: Exchange, held: Sequence[Exchange]) -> bool:
+def _given_up(held: Sequence[Exchange], earlier: Sequence[Exchange]) -> set[int | None]:
+    """The wordings of the inputs that got no reply, and that the sender has moved on from.
+
+    An input may be several messages. Until the last of them is history, the others are being tried again.
+    """
+    shown = {mark for turn in earlier for mark in turn.wordings}
+    inputs = itertools.groupby((one for one in held if one.unanswered), lambda one: one.rows[0].turn_id)
+    failed = (list(newest_first) for _, newest_first in inputs)
+    return {mark for parts in failed if parts[0].wordings & shown for part in parts for mark in part.wordings}
+
+
+def _failed_before(turn: Exchange, held: Sequence[Exchange], failed: set[int | None]) -> bool:
     """A client may go on showing a message that got no reply, perhaps with an error message of its own."""
-    alike = [exchange for exchange in held if exchange.wordings & turn.wordings]
-    retried = bool(turn.replies) and not all(exchange.unanswered for exchange in alike)
-    return any(exchange.unanswered for exchange in alike) and not retried
+    if not turn.wordings & failed:
+        return False
+    return not (turn.replies and any(one.wordings & turn.wordings and not one.unanswered for one in held))
 
 
 def _is_stray_reply(turn: Exchange, held: Sequence[Exchange]) -> bool:
@@ -182,6 +196,46 @@ def _new_replies(stored: Exchange, given: Exchange) -> list[BaseMessage]:
     # Agents side by side store their steps in another order than their graph lists them in.
     ids = {reply.id for reply in stored.replies} - {None}
     return [] if end is None else [reply for reply in given.replies[end:] if reply.id not in ids]
+
+
+class Edit(NamedTuple):
+    place: int  # of the edited message, in the history
+    stored: Exchange
+
+
+def edited_in_place(history: Sequence[BaseMessage], newest_first: Iterable[Exchange]) -> Edit | None:
+    """The first user message of a history that has taken the place of a stored one, while its reply has stayed."""
+    stored = list(newest_first)
+    # Some clients number messages by their place in the request, so there the same id may be another message.
+    said_before = {mark for exchange in stored for mark in exchange.wordings}
+    held = [exchange for exchange in reversed(stored) if exchange.first.type == "human" and not exchange.unanswered]
+    turns = list(itertools.islice(split_turns(history), 2 * len(stored)))[::-1]
+    given = [Exchange(turn.messages) for turn in turns]
+
+    def has_same_neighbour(n: int, place: int) -> bool:
+        beside = [
+            (held[place + by], given[n + by])
+            for by in (-1, 1)
+            if 0 <= n + by < len(given) and 0 <= place + by < len(held)
+        ]
+        return any(ours.match(theirs) >= _SAME_EXCHANGE for ours, theirs in beside)
+
+    for n, turn in enumerate(given):
+        for place, exchange in enumerate(
+            held if turn.first.type == "human" and not turn.wordings & said_before else ()
+        ):
+            if _same_id(exchange.first, turn.first) or (
+                any(map(exchange.holds, turn.replies))
+                and has_same_neighbour(n, place)
+                and _is_by_hand(exchange.first.text, turn.first.text)
+            ):
+                return Edit(turns[n].position[0] - 1, exchange)
+    return None
+
+
+def _is_by_hand(stored: str, given: str) -> bool:
+    """Not if a program has cut, added to or redacted one of the two."""
+    return given.strip() not in stored and _LEFT_OUT.findall(stored) == _LEFT_OUT.findall(given)
 
 
 def _messages_of(newest_first: Sequence[Exchange]) -> list[BaseMessage]:

@@ -11,6 +11,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_memtools.prompts import marked
 
 UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Check before running it again."
+# Follows such results in a history, where they can be neither marked nor changed.
+REFUSED_RESULTS = "(The model's provider refused the results of the last calls.)"
 _MALFORMED = "This call was not run, because its arguments were not valid JSON."
 _CALL_BLOCKS = frozenset(("tool_use", "tool_call", "function_call", "invalid_tool_call"))
 _UNSAID_BLOCKS = frozenset(("thinking", "redacted_thinking", "reasoning", "reasoning_content"))
@@ -52,7 +54,10 @@ def repaired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     answers: dict[tuple[int, str], ToolMessage] = {}
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for place, message in enumerate(messages):
-        if isinstance(message, ToolMessage):
+        if message.content == REFUSED_RESULTS and message.type == "ai" and answers:
+            last = max(asked_at for asked_at, _ in answers)
+            answers = {key: result for key, result in answers.items() if key[0] != last}
+        elif isinstance(message, ToolMessage):
             if waiting[message.tool_call_id]:
                 answers[waiting[message.tool_call_id].pop(), message.tool_call_id] = message
         elif isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):

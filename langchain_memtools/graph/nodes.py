@@ -179,7 +179,7 @@ def save_messages(
         turn, own = yield from current_turn(engine, state, config, before_model=False)
         yield from save(turn, own)
         ended = bool(messages) and is_answer(messages[-1])
-        leaving = {*graph_turn(turn)["lent"], *turn.state.get("intruders", ())} if ended else set()
+        leaving = {*graph_turn(turn)["lent"], *turn.state.get("unwanted", ())} if ended else set()
         leaving |= {message.id or "" for message in messages if ended and is_recalled(message)}
         turn.note_thread([message for message in messages if message.id not in leaving], config, ended)
         update: Update = {"memtools_turn": graph_turn(turn)}

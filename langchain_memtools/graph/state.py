@@ -15,6 +15,7 @@ from langchain_memtools.turns.identity import whose_turn
 from langchain_memtools.turns.state import MADE_BY_A_NODE, TurnState, keyed, live_messages, said_in
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.transcripts import StoredTranscript
+from langchain_memtools.turns.unfinished import is_refusal
 
 LOADED, RECALLED = f"{MADE_BY_A_NODE}loaded-", f"{MADE_BY_A_NODE}recalled-"
 
@@ -47,7 +48,7 @@ def not_from_memory(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 def own_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[BaseMessage]:
     """Those of the turn, and any input that has come in since."""
-    return [m for m in not_from_memory(live_messages(messages, turn)) if m.id not in turn.get("intruders", ())]
+    return [m for m in not_from_memory(live_messages(messages, turn)) if m.id not in turn.get("unwanted", ())]
 
 
 def _until_next_input(messages: Sequence[BaseMessage], turn: GraphTurn) -> list[BaseMessage]:
@@ -105,14 +106,14 @@ def _finish(
     turn = engine.resume(previous, previous["saved"])
     new = keyed(own, previous["stored"], engine.options.save_tool_calls, ended=False).keys() - previous["saved"].keys()
     edited = {message.type for message in changed_since(previous.get("seen", ""), own)}
-    if new or (edited and "human" not in edited):
-        thread = Thread.of(config)
-        if new and thread and (yield from thread.raised_after(own[-1])):
-            # A reply that no save node followed may be one that a guardrail blocked.
-            yield from turn.record(own[:-1] if is_answer(own[-1]) else own, awaits_reply=True)
-            yield from turn.fail()
-        else:
-            yield from save(turn, own)
+    thread = Thread.of(config)
+    stopped_short = bool(new) or (bool(own) and own[-1].type == "tool")
+    if stopped_short and thread and (error := (yield from thread.error_after(own[-1]))):
+        # A reply that no save node followed may be one that a guardrail blocked.
+        yield from turn.record(own[:-1] if is_answer(own[-1]) else own, awaits_reply=True)
+        yield from turn.fail(is_refusal(error))
+    elif new or (edited and "human" not in edited):
+        yield from save(turn, own)
     if own:
         turn.state["last"] = own[-1].id
     return turn.state
@@ -120,5 +121,5 @@ def _finish(
 
 def save(turn: ActiveTurn, own: Sequence[BaseMessage]) -> Steps[None]:
     if isinstance(turn.transcript, StoredTranscript):
-        turn.transcript.skip_saved_by_others(own)
+        yield from turn.transcript.skip_saved_by_others(own)
     yield from turn.record(own)

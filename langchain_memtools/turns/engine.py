@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelRefusalError
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
@@ -28,6 +27,7 @@ from langchain_memtools.storage.scope_keys import (
     shared_key,
 )
 from langchain_memtools.turns import opening
+from langchain_memtools.turns.attempts import Attempts, attempts_on
 from langchain_memtools.turns.following import snapshot
 from langchain_memtools.turns.histories import called_for, has_other_owner, is_told_user, owner_mark, with_owner
 from langchain_memtools.turns.history_transcript import HistoryTranscript
@@ -72,7 +72,9 @@ class TurnOptions:
 class ActiveTurn:
     """A turn under way. `state` is all that an adapter must keep to take it up again in another process."""
 
-    def __init__(self, options: TurnOptions, state: TurnState, transcript: Transcript | None) -> None:
+    def __init__(
+        self, options: TurnOptions, state: TurnState, transcript: Transcript | None, attempts: Attempts | None = None
+    ) -> None:
         self.state = state
         self.transcript = transcript
         """None for a run inside a tool, which has no conversation of its own."""
@@ -80,6 +82,7 @@ class ActiveTurn:
         self.brought: list[BaseMessage] = []
         """The messages that `record_earlier` is to save, as they were given."""
         self._options = options
+        self._attempts = attempts
         self._earlier: Context | None = None
 
     def record(self, live: Sequence[BaseMessage], *, awaits_reply: bool = False, ended: bool = False) -> Steps[None]:
@@ -95,6 +98,8 @@ class ActiveTurn:
         if self.transcript:
             messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
             yield from self.transcript.save(messages, answered, ended)
+            if answered and self._attempts:
+                self._attempts.answered(self.state)
 
     def record_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         """Saves the earlier turns that the run brought and the transcript lacks, as `messages` now have them."""
@@ -163,13 +168,11 @@ class ActiveTurn:
         yield from self.record(live, ended=True)
         yield from self.keep_summary()
 
-    def fail(self, error: BaseException | None = None) -> Steps[None]:
-        """`error` is the model's, if it raised. The caller goes on to raise it, so nothing is raised from here."""
+    def fail(self, refused: bool = False) -> Steps[None]:
+        """The caller goes on to raise its own error, so none is raised from here. For `refused`, see `is_refusal`."""
         try:
             if self.transcript:
-                yield from self.transcript.fail()
-                if _is_refusal(error):
-                    yield from self.transcript.hold_back_results()
+                yield from self.transcript.fail(refused)
         except MemtoolsError as failure:
             logger.warning("A turn failed, and that could not be recorded: %s", failure)
 
@@ -200,12 +203,12 @@ class Engine:
         Call the turn's `record_earlier` next, or once guardrails have seen the state.
         """
         who, thread = whose_turn(config, context), Thread.of(config)
-        intruders: list[str] = []
+        unwanted: list[str] = []
         if thread and who.session_id:
             yield from self._admit(who, thread, messages, previous, config)
             waiting = _waiting(messages, previous)[:-1]
-            intruders = [id for owner in {key_for(who), ""} for id in refused_among(self.runtime, owner, waiting)]
-            messages = [message for message in messages if message.id not in intruders]
+            unwanted = [id for owner in {key_for(who), ""} for id in refused_among(self.runtime, owner, waiting)]
+            messages = [message for message in messages if message.id not in unwanted]
         state = opening.new_turn(messages, who, self.options.group, config, context)
         if thread and self._signs(thread, config) and named_in(config["configurable"]) != key_for(who):
             state["owner"] = owner_mark(who)
@@ -214,12 +217,13 @@ class Engine:
         transcript = self._transcript(state, None, resumed=False)
         obsolete: list[BaseMessage] = []
         if transcript and thread:
-            intruders += yield from transcript.leave_behind((yield from unfinished_turn(thread, messages, previous)))
-            messages = [message for message in messages if message.id not in intruders]
-        state["intruders"] = intruders
-        turn = ActiveTurn(self.options, state, transcript)
+            unwanted += yield from transcript.leave_behind((yield from unfinished_turn(thread, messages, previous)))
+            messages = [message for message in messages if message.id not in unwanted]
+        state["unwanted"] = unwanted
+        attempts = attempts_on(self.runtime)
+        turn = ActiveTurn(self.options, state, transcript, attempts)
         if transcript:
-            turn.brought, obsolete = yield from opening.catch_up(transcript, messages, previous, thread)
+            turn.brought, obsolete = yield from opening.catch_up(transcript, messages, previous, thread, attempts)
             state["brought"] = [message.id for message in turn.brought if message.id]
         return turn, obsolete
 
@@ -228,11 +232,9 @@ class Engine:
         if state.get("refused"):
             raise Conflict(ANOTHER_USERS_THREAD)
         state = state.copy()
-        return ActiveTurn(self.options, state, self._transcript(state, saved, resumed=True))
+        return ActiveTurn(self.options, state, self._transcript(state, saved, resumed=True), attempts_on(self.runtime))
 
-    def _transcript(
-        self, state: TurnState, saved: dict[str, str] | None, resumed: bool
-    ) -> StoredTranscript | HistoryTranscript | None:
+    def _transcript(self, state: TurnState, saved: dict[str, str] | None, resumed: bool) -> Transcript | None:
         if state["session"] is None:
             return None
         who = speaker_of(state)
@@ -281,12 +283,6 @@ class Engine:
                 owners = yield from thread.input_of(owner)
                 raise refuse(self.runtime, owner, [m for m in _waiting(messages, None) if m.id not in owners])
         thread.add_member(self.runtime, user)
-
-
-def _is_refusal(error: BaseException | None) -> bool:
-    """Whether the provider objects to what a request says. One that was only too long is shortened next time."""
-    refused = isinstance(error, ModelInvalidRequestError | ModelRefusalError)
-    return refused and not isinstance(error, ContextOverflowError)
 
 
 def _waiting(messages: Sequence[BaseMessage], previous: TurnState | None) -> list[BaseMessage]:

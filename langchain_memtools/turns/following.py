@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from langchain_core.messages import BaseMessage
 
+from langchain_memtools.conversations.attachments import attachment_marks
 from langchain_memtools.conversations.codec import decode, has_chosen_id, is_from_user, typed_wording, wording
-from langchain_memtools.conversations.reconcile import Alignment, align, stored_exchanges
+from langchain_memtools.conversations.reconcile import Alignment, align, edited_in_place, stored_exchanges
 from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.steps import Steps
@@ -22,7 +23,8 @@ _MARK = 12  # characters for each message in a snapshot
 
 
 def _mark(message: BaseMessage) -> str:
-    return f"{zlib.crc32(str(message.id).encode('utf-8', 'replace')):08x}{wording(message) & 0xFFFF:04x}"
+    said = wording(message) + sum(attachment_marks(message))
+    return f"{zlib.crc32(str(message.id).encode('utf-8', 'replace')):08x}{said & 0xFFFF:04x}"
 
 
 def snapshot(said: Sequence[BaseMessage], at_start: str = "") -> str:
@@ -44,8 +46,11 @@ def changed_since(seen: str, said: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def _reworded(row: MessageRow, message: BaseMessage) -> bool:
-    """Not if a client is only sending again, as it was typed, what a guardrail changed."""
-    return wording(message) not in (wording(decode(row.body)), typed_wording(row.body))
+    """Not if a client is only sending again, as it was typed, what a guardrail changed, or has left a file out."""
+    stored = decode(row.body)
+    if wording(message) == wording(stored):
+        return not attachment_marks(message) <= attachment_marks(stored)
+    return wording(message) != typed_wording(row.body)
 
 
 def _row_of(writer: Writer, message_id: str | None) -> MessageRow | None:
@@ -72,26 +77,15 @@ def follow_client(writer: Writer, said: Sequence[BaseMessage], turn_id: str) -> 
         if best and others[best].fit > found.fit:
             yield from change(writer, lambda tree: tree.switching(best))
             found, again = others[best], writer.conversation().rows(_SPAN)
-    if edit := _edited_in_place(said[: live_start(said)], again):
-        yield from _rewind(writer, edit[1])
-        return Alignment(list(said[edit[0] :]), edited=True)
+    history = said[: live_start(said)]
+    if history and (edit := edited_in_place(history, stored_exchanges(itertools.islice(again, _SPAN)))):
+        yield from _rewind(writer, edit.stored.rows[0])
+        return Alignment(list(said[edit.place :]), edited=True)
     if found.dropped:
         yield from _rewind(writer, found.dropped.rows[0])
     elif not found.joined:
         yield from _follow_edit(writer, [message for message in found.unsaved if message.type == "human"][-1:])
     return found
-
-
-def _edited_in_place(history: Sequence[BaseMessage], rows: Iterable[MessageRow]) -> tuple[int, MessageRow] | None:
-    """The first user message that has a stored one's id and other words: its place in the history, and that row."""
-    # Some clients number messages by their place in the request, so there the same id may be another message.
-    asked = [row for row in itertools.islice(rows, _SPAN if history else 0) if is_from_user(row.body)]
-    by_id = {decode(row.body).id: row for row in asked if row.visible}
-    said_before = {mark for row in asked for mark in (wording(decode(row.body)), typed_wording(row.body))}
-    for place, message in enumerate(history):
-        if message.type == "human" and message.id in by_id and wording(message) not in said_before:
-            return place, by_id[message.id]
-    return None
 
 
 def _follow_edit(writer: Writer, inputs: Sequence[BaseMessage]) -> Steps[None]:

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from langchain_memtools.conversations.conversation import ListConversation
 from langchain_memtools.conversations.reconcile import Alignment, align, listed_exchanges
-from langchain_memtools.conversations.repair import repaired
+from langchain_memtools.conversations.repair import REFUSED_RESULTS, repaired
 from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.steps import Steps, call
 from langchain_memtools.turns.histories import check_owner, with_owner
@@ -96,7 +96,9 @@ class HistoryTranscript(Transcript):
                 return len(turn.messages)
         return 0
 
-    def fail(self) -> Steps[None]:
+    def fail(self, refused: bool) -> Steps[None]:
+        if refused and self._waiting and list(self._waiting.values())[-1].type == "tool":
+            self._waiting["refused"] = AIMessage(REFUSED_RESULTS)
         return self._add_waiting()
 
     def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:

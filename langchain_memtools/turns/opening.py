@@ -9,18 +9,17 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memtools import upstream
-from langchain_memtools.conversations.codec import has_chosen_id, wording
+from langchain_memtools.conversations.codec import wording
 from langchain_memtools.conversations.reconcile import Alignment
-from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.writing import digest
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns import following
-from langchain_memtools.turns.history_transcript import HistoryTranscript
+from langchain_memtools.turns.attempts import Attempts
 from langchain_memtools.turns.identity import Identity, given_value
 from langchain_memtools.turns.state import SPARED, TurnState, live_start, said_in, stored_id
 from langchain_memtools.turns.threads import Thread
-from langchain_memtools.turns.transcripts import StoredTranscript
+from langchain_memtools.turns.transcripts import Transcript
 
 
 def new_turn(
@@ -84,16 +83,15 @@ def _bounds(messages: Sequence[BaseMessage], previous: TurnState | None) -> tupl
 
 
 def catch_up(
-    transcript: StoredTranscript | HistoryTranscript,
+    transcript: Transcript,
     messages: Sequence[BaseMessage],
     previous: TurnState | None,
     thread: Thread | None,
+    attempts: Attempts,
 ) -> Steps[tuple[list[BaseMessage], list[BaseMessage]]]:
     """Puts the transcript on the turn's branch. Gives the earlier messages that it lacks, and those an edit ended."""
-    turn, obsolete = transcript.turn, []
+    turn, obsolete, writer = transcript.turn, [], transcript.branching
     unseen, start = _bounds(messages, previous)
-    # In a group, whatever one sender does not show is others' turns.
-    writer = transcript.writer if isinstance(transcript, StoredTranscript) and not turn["group"] else None
     redone = None
     if writer and thread:
         said = said_in(messages)
@@ -104,34 +102,33 @@ def catch_up(
         unseen = place
         # A user message at the end is no new input if it is the edited one, or that of a turn which failed.
         last = messages[-1]
-        if redone.type == "human" and (last.type != "human" or last is redone or _may_be_stored(transcript, [last])):
+        if redone.type == "human" and (last.type != "human" or last is redone or transcript.may_hold([last])):
             start, obsolete, messages = place, list(messages[place + 1 :]), messages[: place + 1]
     said = said_in(messages[unseen:])
-    if redone or (len(said) < 2 and not turn.get("shared") and not _may_be_stored(transcript, said)):
-        found = Alignment(said)
-    elif isinstance(transcript, HistoryTranscript):
-        found = yield from transcript.aligned(said)
-    elif writer and (thread is None or thread.is_own):
-        found = yield from following.follow_client(writer, said, turn["id"])
-    elif writer and (resent := following.resent_into(writer, said)):
-        found = yield from following.follow_client(writer, resent, turn["id"])
-    else:
-        found = transcript.aligned(said)
+    found = Alignment(said) if redone else (yield from _aligned(transcript, said, thread))
+    if thread is None:
+        failed = attempts.shown_in(turn, said, {message.id for message in found.unsaved})
+        found = found._replace(unsaved=[message for message in found.unsaved if message.id not in failed])
+        turn["unwanted"] += failed
     start = _settle(turn, messages, start, found)
+    if thread is None and not found.joined:
+        attempts.begun(turn)
     live = {message.id for message in messages[start:]}
     earlier = [message for message in found.unsaved if message.id not in live]
     turn["edited"] = bool(redone) or found.edited
-    if earlier and isinstance(transcript, StoredTranscript) and _may_be_deleted(transcript, thread, redone, found):
+    # A subgraph cannot tell what its parent's thread has yet to save from what has been deleted from the store.
+    if earlier and thread and not (thread.is_own or redone) and transcript.may_have_deleted(found):
         return [], obsolete
     return earlier, obsolete
 
 
-def _may_be_stored(transcript: StoredTranscript | HistoryTranscript, said: Sequence[BaseMessage]) -> bool:
-    """LangGraph gives an id to every input, so the usual turn is told from a repeat or an edit by one look-up."""
-    ids = [str(message.id) for message in said if has_chosen_id(message)]
-    if isinstance(transcript, HistoryTranscript):
-        return bool(ids)
-    return any(map(transcript.writer.conversation().rows_with_id, ids))
+def _aligned(transcript: Transcript, said: list[BaseMessage], thread: Thread | None) -> Steps[Alignment]:
+    writer, turn = transcript.branching, transcript.turn
+    if len(said) < 2 and not turn.get("shared") and not transcript.may_hold(said):
+        return Alignment(said)
+    if writer and (shown := said if thread is None or thread.is_own else following.resent_into(writer, said)):
+        return (yield from following.follow_client(writer, shown, turn["id"]))
+    return (yield from transcript.aligned(said))
 
 
 def _settle(turn: TurnState, messages: Sequence[BaseMessage], start: int, found: Alignment) -> int:
@@ -149,11 +146,3 @@ def _settle(turn: TurnState, messages: Sequence[BaseMessage], start: int, found:
         turn["stored"] = [message.id for message in messages[start:] if message.id and message.id not in unsaved]
     begin_at(turn, messages, start)
     return start
-
-
-def _may_be_deleted(transcript: StoredTranscript, thread: Thread | None, redone: object, found: Alignment) -> bool:
-    """A subgraph cannot tell what its parent's thread has yet to save from what has been deleted from the store."""
-    if thread is None or thread.is_own or redone:
-        return False
-    state = state_of(*transcript.writer[:3])
-    return not (found.anchored and state and not state.edits)

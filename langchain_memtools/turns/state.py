@@ -42,7 +42,8 @@ class TurnState(TypedDict):
     seen: NotRequired[str]  # a checksum of each message that the thread held, to notice what is changed later
     at_start: NotRequired[str]  # the same, from when an agent's turn begins until it ends
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
-    intruders: NotRequired[list[str]]  # the ids of such input, and of what was blocked, still to leave the thread
+    unwanted: NotRequired[list[str]]  # the ids of such input, and of what was blocked, still to leave the state
+    screened: NotRequired[bool]  # other middleware looks at the state before each model call
 
 
 def live_start(messages: Sequence[BaseMessage]) -> int:

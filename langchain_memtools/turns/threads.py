@@ -73,15 +73,13 @@ class Thread(NamedTuple):
         """Whether one of those messages was in the state lately, on any of its branches."""
         return any(message.id in ids for saved in (yield from self._checkpoints()) for message in _messages_in(saved))
 
-    def raised_after(self, message: BaseMessage) -> Steps[bool | None]:
-        """Whether a run ended in an error while that was the last message. None if it was not the last lately."""
+    def error_after(self, message: BaseMessage) -> Steps[str | None]:
+        """The error that ended a run while that was the last message, or "". None if it was not the last lately."""
         ends = ((saved, _messages_in(saved)[-1:]) for saved in (yield from self._checkpoints()))
         there = (saved for saved, last in ends if last and last[0].id == message.id)
-        outcomes = ((saved.metadata.get("source"), upstream.raised_at(saved)) for saved in there)
+        outcomes = ((saved.metadata.get("source"), upstream.error_at(saved)) for saved in there)
         # New input and `update_state` add a checkpoint of their own on top of the one where a run stopped.
-        return next(
-            (raised for source, raised in outcomes if source != "input" and (raised or source != "update")), None
-        )
+        return next((error for source, error in outcomes if source != "input" and (error or source != "update")), None)
 
     def updated_by_hand(self) -> Steps[set[str | None]]:
         """The ids of the messages that `update_state` has lately removed or reworded."""

@@ -12,10 +12,11 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.checks import to_key, utc_offset
-from langchain_memtools.conversations.codec import decode, draft_of, wording
+from langchain_memtools.conversations.codec import decode, draft_of, has_chosen_id, wording
 from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
 from langchain_memtools.conversations.reconcile import Alignment, align, stored_exchanges
 from langchain_memtools.conversations.repair import calls_of
+from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.conversations.strategies import CachingWindow, Strategy, selected
 from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.conversations.tree import Change, Tree
@@ -41,6 +42,8 @@ class Transcript(ABC):
         """The conversation was deleted, or has expired, since the turn began."""
         self.stored_as: str | None = None
         """The turn id that its messages have, or will have, in a store of ours."""
+        self.branching: Writer | None = None
+        """What makes branches, if the conversation follows its caller when they go back."""
 
     @abstractmethod
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
@@ -54,13 +57,20 @@ class Transcript(ABC):
         """Saves turns that come before this one. `typed` has the wording of each message before guardrails saw it."""
         return done(None)
 
-    @abstractmethod
-    def fail(self) -> Steps[None]:
-        """The model or a tool has raised."""
+    def aligned(self, said: Sequence[BaseMessage]) -> Steps[Alignment]:
+        return done(Alignment(list(said)))
 
-    def hold_back_results(self) -> Steps[None]:
-        """The provider has refused the newest tool results, and would refuse every later request that held them."""
-        return done(None)
+    def may_hold(self, said: Sequence[BaseMessage]) -> bool:
+        """Whether one of those messages may be stored already, going by its id."""
+        return any(map(has_chosen_id, said))
+
+    def may_have_deleted(self, found: Alignment) -> bool:
+        """Whether the messages that are not stored may once have been."""
+        return False
+
+    @abstractmethod
+    def fail(self, refused: bool) -> Steps[None]:
+        """The model or a tool has raised. A provider that `refused` the newest results would refuse them again."""
 
     def leave_behind(self, earlier: Unfinished) -> Steps[list[str]]:
         """Keeps the question of a turn that was paused, since the new message may well refer to it.
@@ -98,6 +108,7 @@ class StoredTranscript(Transcript):
         super().__init__(turn)
         self.stored_as = turn["id"]
         self.writer = writer
+        self.branching = None if turn["group"] else writer  # what one sender does not show is others' turns
         self.saved = dict(saved or {})
         self._replies: set[str] = set()
         self._answered = bool(saved)
@@ -113,8 +124,16 @@ class StoredTranscript(Transcript):
     def holds_inputs(self) -> bool:
         return bool(self.saved or self.turn["stored"])
 
-    def aligned(self, said: Sequence[BaseMessage]) -> Alignment:
-        return align(said, stored_exchanges(self.writer.conversation().rows(2 * FIRST_READ)), self.turn["id"])
+    def aligned(self, said: Sequence[BaseMessage]) -> Steps[Alignment]:
+        return done(align(said, stored_exchanges(self.writer.conversation().rows(2 * FIRST_READ)), self.turn["id"]))
+
+    def may_hold(self, said: Sequence[BaseMessage]) -> bool:
+        """LangGraph gives an id to every input, so the usual turn is told from a repeat or an edit by one look-up."""
+        return any(self.writer.conversation().rows_with_id(str(one.id)) for one in said if has_chosen_id(one))
+
+    def may_have_deleted(self, found: Alignment) -> bool:
+        state = state_of(*self.writer[:3])
+        return not (found.anchored and state and not state.edits)
 
     def stamp(self) -> Stamp:
         turn, zone = self.turn, self.turn.get("timezone")
@@ -129,9 +148,9 @@ class StoredTranscript(Transcript):
         if replayed or withdrawn:
             yield from follow_change(self.writer, withdrawn)
 
-    def skip_saved_by_others(self, live: Sequence[BaseMessage]) -> None:
+    def skip_saved_by_others(self, live: Sequence[BaseMessage]) -> Steps[None]:
         """An agent in the graph saves its own steps. What comes after must follow them, so it is a run of its own."""
-        found = self.aligned(said_in(live))
+        found = yield from self.aligned(said_in(live))
         known = {message.id for message in live if message.id} - {message.id for message in found.unsaved}
         others = [row for row in found.joined.rows if row.turn_id != self.turn["id"]] if found.joined else []
         if {decode(row.body).id for row in others} & (known - set(self.turn["stored"])):
@@ -142,12 +161,13 @@ class StoredTranscript(Transcript):
         mark, dot, _ = self.turn["id"].rpartition(".")
         self.turn["id"], self.saved, self._replies = mark + dot + secrets.token_hex(9), {}, set()
 
-    def fail(self) -> Steps[None]:
+    def fail(self, refused: bool) -> Steps[None]:
         if self.saved and not self._answered and not self.gone:
             self.writer.append(self.turn["id"], (), self.stamp(), status=FAILED, epoch=self.turn.get("epoch"))
-        return done(None)
+        if refused:
+            yield from self._hold_back_results()
 
-    def hold_back_results(self) -> Steps[None]:
+    def _hold_back_results(self) -> Steps[None]:
         writer = self.writer
         seqs = writer.runtime.sessions.seqs(writer.user, writer.session, self.turn["id"]).values()
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelRefusalError
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.steps import Steps
@@ -28,15 +29,27 @@ class Unfinished(NamedTuple):
         return [*self.unanswered, *reply] if self.raised else []
 
 
+def is_refusal(error: BaseException | str) -> bool:
+    """Whether a provider objects to what a request says. One that was only too long is shortened next time.
+
+    A checkpointer keeps only the `repr` of an error.
+    """
+    refusals: list[type[BaseException]] = [ModelInvalidRequestError, ModelRefusalError]
+    for kind in refusals:
+        refusals += kind.__subclasses__()
+    names = {kind.__name__ for kind in refusals if not issubclass(kind, ContextOverflowError)}
+    return (error.partition("(")[0] if isinstance(error, str) else type(error).__name__) in names
+
+
 def unfinished_turn(thread: Thread, messages: Sequence[BaseMessage], previous: TurnState | None) -> Steps[Unfinished]:
     if not thread.is_own:
         # The parent graph holds only the input of such a turn, just before the new one.
         waiting = [message for message in said_in(messages[live_start(messages) :]) if message.type == "human"][:-1]
         for count in range(len(waiting), 0, -1):
-            if (raised := (yield from thread.raised_after(waiting[count - 1]))) is not None:
-                return Unfinished(waiting[:count], raised)
+            if (raised := (yield from thread.error_after(waiting[count - 1]))) is not None:
+                return Unfinished(waiting[:count], bool(raised))
     elif previous and not previous.get("last"):
         since = said_in(live_messages(messages, previous))
         if end := next((n for n, m in enumerate(since) if m.type == "human" and m.id not in previous["inputs"]), 0):
-            return Unfinished(since[:end], bool((yield from thread.raised_after(since[end - 1]))))
+            return Unfinished(since[:end], bool((yield from thread.error_after(since[end - 1]))))
     return Unfinished()

@@ -100,14 +100,36 @@ def test_alternatives_with_one_id_can_each_be_chosen(kind, memory_store, chat, m
     assert texts(chat.transcript()) == ["q1", "a1", "q2", "a2"]
 
 
-@pytest.mark.parametrize("given", [["q3"], ["[unwelcome]", "q3"], ["[unwelcome]", "an error occurred", "q3"]])
-def test_a_client_may_go_on_showing_a_message_that_failed(kind, client, model, given):
-    if kind == "graph" and given != ["q3"]:
-        pytest.skip("The run never reached a save node, so nothing knows that the message failed.")
+@pytest.mark.parametrize("kind", [*GRAPHS, "agent on a history"])
+@pytest.mark.parametrize("failed", [[], ["[unwelcome]"], ["[unwelcome]", "an error occurred"], ["[unwelcome]", "see?"]])
+def test_a_client_may_go_on_showing_a_message_that_failed(client, chat, model, failed):
     with pytest.raises(RuntimeError):
-        client.say(shown("q1", "a1", "q2", "a2", "[unwelcome]"))
-    client.say(shown("q1", "a1", "q2", "a2", *given))
+        client.say(shown("q1", "a1", "q2", "a2", "[unwelcome]", *(["see?"] if "see?" in failed else [])))
+    client.say(shown("q1", "a1", "q2", "a2", *failed, "q3"))
     assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+    client.say(shown("q1", "a1", "q2", "a2", *failed, "q3", "a4", "q4"))
+    assert sent(model) == texts(chat.context())[:-1] == ["q1", "a1", "q2", "a2", "q3", "a4", "q4"]
+
+
+@pytest.mark.parametrize("kind", [*GRAPHS, "agent on a history"])
+@pytest.mark.parametrize("again", ["q1", "q1 edited"])
+def test_an_input_of_two_messages_is_whole_when_it_is_tried_again(kind, memory_store, again):
+    model = ScriptedModel([OSError(), "a1"])
+    running = program(kind, memory_store, model)
+    with pytest.raises(OSError):
+        running.say(shown("pasted text", "q1"))
+    running.say(shown("pasted text", again))
+    assert sent(model) == ["pasted text", again]
+
+
+def test_words_that_failed_once_stay_in_a_turn_that_was_answered(kind, memory_store):
+    model = ScriptedModel(["a1", OSError(), "a2"])
+    running = program(kind, memory_store, model)
+    running.say("yes")
+    with pytest.raises(OSError):
+        running.say(shown("yes", "a1", "yes"))
+    running.say(shown("yes", "a1", "yes", "q2"))
+    assert sent(model) == ["yes", "a1", "q2"]
 
 
 def test_a_failed_message_that_is_sent_again_is_stored_once(kind, memory_store, chat):
@@ -302,3 +324,51 @@ def test_a_client_keeps_the_old_reply_when_regenerating_fails(client, kind, memo
         program(kind, memory_store, ScriptedModel([OSError()])).say(shown("q1", "a1", "q2"))
     client.say(shown(*before, "q2", "a2", "q3"))
     assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+
+
+@pytest.fixture
+def moved(kind, memory_store, chat, model):
+    """Sends a stored history again, with other words in the place of one message."""
+
+    def resend(stored, given, place=2):
+        history = ["q1", "a1", "q2", "a2", "q3", "a3"]
+        history[place] = stored
+        chat.add_messages(shown(*history))
+        program(kind, memory_store, model).say(shown(*history[:place], given, *history[place + 1 :], "q4"))
+        return sent(model)
+
+    return resend
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_a_client_without_ids_edits_a_message_and_keeps_what_follows(moved, chat, place):
+    expected = ["q1", "a1", "q2", "a2", "q3", "a3", "q4"]
+    expected[place] = "I live in Bergen"
+    assert moved("I live in Oslo", "I live in Bergen", place) == expected
+    assert len(chat.branches(chat.events()[place].id)) == 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [
+        ("Mail <EMAIL> today", "Mail ann@example.com today"),
+        ("Some context. Where is it?", "Where is it?"),
+        ("Here is the whole long text", "Here is the [truncated]"),
+    ],
+)
+def test_a_message_that_a_program_changed_is_no_edit(moved, stored, given):
+    assert moved(stored, given) == ["q1", "a1", stored, "a2", "q3", "a3", "q4"]
+
+
+@pytest.mark.parametrize("threads", [False, True])
+def test_an_edit_of_only_the_image(kind, memory_store, chat, model, threads):
+    def asking(name):
+        image = {"type": "image", "url": f"https://example.com/{name}.png"}
+        return [HumanMessage([{"type": "text", "text": "What is this?"}, image], id="q1")]
+
+    running = program(kind, memory_store, model, threads=threads)
+    running.say(asking("cat"))
+    running.say(asking("dog"))
+    assert sent(model) == ["What is this?"]
+    assert "dog.png" in repr(model.requests[-1])
+    assert len(chat.branches("q1")) == 2

@@ -74,3 +74,13 @@ def test_input_that_a_guardrail_answers_itself_never_reaches_the_model(memory_st
     running.say("q2")
     running.say("q3")
     assert sent(model) == ["q1", "a1", "q2", "a2", "q3"]
+
+
+def test_a_client_may_go_on_showing_a_message_that_was_blocked(memory_store, chat, model, kind):
+    running = program(kind, memory_store, model, middleware=[PIIMiddleware("email", strategy="block")])
+    history = [("human", "I am ann@example.com")]
+    with pytest.raises(PIIDetectionError):
+        running.say(history)
+    for text in ("q1", "q2"):
+        history += [("human", text), running.say([*history, ("human", text)])["messages"][-1]]
+    assert texts(chat.transcript()) == [*sent(model), "a2"] == ["q1", "a1", "q2", "a2"]
