@@ -27,6 +27,7 @@ def test_the_plain_statement_is_withheld_and_no_other_fact_is(embeddings):
         ("用户对猫过敏", "我对猫过敏，我的储物柜是5817号", "[…]，我的储物柜是5817号"),
         ("Wohnt in Leipzig", "Ich wohne in Leipzig und spiele gern Schach", "[…] und spiele gern Schach"),
         ("Живёт в Казани", "Я живу в Казани и люблю играть в шахматы", "[…] и люблю играть в шахматы"),
+        ("Maja plays the violin", "Maja plays the violin and Ole plays football", "[…] and Ole plays football"),
         ("😀", "No word of it is here", "No word of it is here"),
     ],
 )

@@ -18,6 +18,7 @@ def test_later_replies_and_questions_do_not_bring_it_back(store, ann, recalled):
     ann.forget("m")
     reply = "You said that you are allergic to cats. You are allergic to penicillin too."
     turn(store, "s", "Do you still know that I am allergic to cats?", reply)
+    turn(store, "s", "I told you to forget that I am allergic to cats!", "Sorry.")
     sent = recalled("What did I say I am allergic to? Cats or penicillin?")
     assert ("cats" in sent, "penicillin too" in sent) == (False, True)
 

@@ -39,6 +39,11 @@ PARTICLES = regex.compile(
 VERB_LAST = regex.compile(r"[\p{Hangul}\p{Devanagari}]")
 # Where one clause ends and the next begins.
 CLAUSE_BREAK = regex.compile(r",? (?:and|but|und|aber|y|pero|et|mais|и|но|а) |; |[，；]")
+# A user who speaks of forgetting a fact is not stating it again.
+FORGET = regex.compile(
+    r"\bforg[eo]t|verg[ei]ss|olvid|oubli|esque[cç]|dimentic|vergeet|glöm|zapomn|unut|заб[уы][дтл]|忘|잊|ลืม|انس|भूल",
+    regex.I,
+)
 # A sentence that names another of these than the fact does is about someone else.
 PEOPLE = regex.compile(
     r"(?:grand)?(?:son|daughter|mother|father|parent|child)s?|(?:boy|girl)?friends?|wife|husband|partner|sisters?"

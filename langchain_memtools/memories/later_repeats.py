@@ -10,6 +10,7 @@ from typing import NamedTuple
 from langchain_memtools.conversations.codec import is_from_user
 from langchain_memtools.conversations.gist import gist_of
 from langchain_memtools.memories.claims import match
+from langchain_memtools.memories.languages import FORGET
 from langchain_memtools.memories.sentences import sentences_of
 from langchain_memtools.memories.sources import Placed, TurnKey, messages_of, placed
 from langchain_memtools.memories.tombstones import Tombstone
@@ -45,7 +46,7 @@ class LaterRepeats:
         self._results: dict[tuple[object, int], list[Span]] = {}
 
     def spans(self, runtime: Runtime, user: str, message: Placed) -> list[Span]:
-        """The assistant's sentences that repeat a fact, and the user's questions. What the user states is heard."""
+        """Where the assistant repeats a fact, or the user asks about it. What the user states is heard."""
         if not any(after < message.row.seq for after, _ in self._tombstones.get(message.session, ())):
             return []
         key = message.key, message.row.revised
@@ -98,5 +99,5 @@ def _suspects(message: Placed) -> Iterator[tuple[Span, Statement]]:
         yield from ((one.span, one.statement) for one in sentences_of(message))
     elif is_from_user(message.row.body):
         for one in sentences_of(message):
-            if (start := question_in(one.text)) < len(one.text):
+            if (start := 0 if FORGET.search(one.text) else question_in(one.text)) < len(one.text):
                 yield (one.span[0] + start, one.span[1]), statement(one.text[start:])

@@ -15,7 +15,7 @@ from langchain_memtools.memories.languages import SUBJECT
 from langchain_memtools.memories.model import StoredSource
 from langchain_memtools.memories.sentences import Sentence, replies_to, sentences_of, turn_before, unindexed_messages
 from langchain_memtools.memories.sources import Placed, TurnKey, cited_by, messages_of, placed
-from langchain_memtools.memories.words import Statement, Word, statement
+from langchain_memtools.memories.words import Word, statement
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search import top
 from langchain_memtools.search.entry import Entry
@@ -39,12 +39,15 @@ class Mentioned(NamedTuple):
     keywords: list[tuple[Sentence, list[Word]]]  # the words by which a repeat is known; the fullest set first
 
 
-class _Fact(NamedTuple):
-    text: str
-    statement: Statement
+class _Fact:
+    def __init__(self, text: str) -> None:
+        self.text, self.statement = text, statement(text)
+        self._matches: dict[str, Match] = {}
 
     def match(self, sentence: Sentence) -> Match:
-        return match(self.statement, sentence.statement)
+        if sentence.text not in self._matches:
+            self._matches[sentence.text] = match(self.statement, sentence.statement)
+        return self._matches[sentence.text]
 
 
 class Mentions:
@@ -68,14 +71,14 @@ class Mentions:
 
         What the user said after the time `until` is left alone.
         """
-        fact = _Fact(text, statement(text))
+        fact = _Fact(text)
         origin = []
         for message in (message for source in sources for message in cited_by(self._runtime, self._user, source)):
             whole = sentences_of(message)
             origin += (yield from self._saying(fact, whole)) or whole
         # A memory may have none of the words in which it was said, as when it is in another language.
         reworded = [one for one in origin if not fact.match(one).held]
-        forms = [fact, *(_Fact(one.text, one.statement) for one in reworded)]
+        forms = [fact, *(_Fact(one.text) for one in reworded)]
         repeats = yield from self._repeats(fact, origin)
         if len(reworded) == 1:  # of several, it is not known which one said it
             repeats += yield from self._repeats(forms[1], [])
@@ -182,13 +185,11 @@ def _holding(fact: _Fact, message: list[Sentence]) -> list[Sentence]:
 
 def _narrowed(sentence: Sentence, forms: list[_Fact]) -> list[Sentence]:
     """Of "I keep bees and play chess", the half that has the fact's words. A scrap such as "and wasps" goes with it."""
-
-    def has_a_word(part: Sentence) -> bool:
-        return any(form.match(part).held for form in forms)
-
-    if not (sentence.is_from_user and has_a_word(sentence)):
-        return [sentence]
-    return [clause for clause in sentence.clauses() if has_a_word(clause) or len(clause.statement.words) < 2]
+    clauses = sentence.clauses() if sentence.is_from_user else []
+    matches = {clause: [found for form in forms if (found := form.match(clause)).held] for clause in clauses}
+    saying = [clause for clause in clauses if any(not found.contrasts for found in matches[clause])]
+    saying = saying or [clause for clause in clauses if matches[clause]]
+    return [one for one in clauses if one in saying or len(one.statement.words) < 2] if saying else [sentence]
 
 
 def _keywords(forms: list[_Fact], found: list[Sentence], named: list[Sentence]) -> list[tuple[Sentence, list[Word]]]:
