@@ -1,10 +1,12 @@
 """Forgetting finds a fact in any script, and leaves the sentences that are only like it."""
 
 import pytest
+from langchain_core.vectorstores import InMemoryVectorStore
 
 from benchmarks.forgetting import cases, faults
 from langchain_memtools import MemoryStore
 from testkit.embeddings import WordEmbeddings
+from testkit.tool_calls import Kit, use
 
 
 class EnglishOnly(WordEmbeddings):
@@ -38,3 +40,16 @@ def test_the_rest_of_a_sentence_is_kept(memory, said, left):
         ann.forget(ann.remember(memory).id)
         store.flush()
         assert [hit.passage for hit in ann.recall_messages(left)] == [left]
+
+
+@pytest.mark.parametrize("place", ["store", "vectorstore"])
+def test_no_unrelated_memory_is_replaced_or_deleted_by_a_model_that_cannot_read_it(place):
+    with MemoryStore(":memory:", EnglishOnly()) as store:
+        where = {"store": store} if place == "store" else {"vectorstore": InMemoryVectorStore(EnglishOnly())}
+        kit = Kit(**where, dry_run=False)
+        for text in ("喜欢绿茶", "害怕坐飞机", "ชอบกาแฟ"):
+            use(kit.remember, content=text)
+        assert use(kit.remember, content="养猫", update_similar="养狗").status == "error"
+        assert use(kit.forget_similar, concept="แพ้แมว").artifact == []
+        assert [entry["text"] for entry in use(kit.forget_similar, concept="怕坐飞机").artifact] == ["害怕坐飞机"]
+        assert len(use(Kit(**where, threshold=0.9).forget_similar, concept="养狗").artifact) == 2

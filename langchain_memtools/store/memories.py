@@ -22,7 +22,7 @@ from langchain_memtools.memories.model import DEFAULT_COLLECTION, Hit, Memory, S
 from langchain_memtools.memories.reading import Page
 from langchain_memtools.memories.recall import Mode, Search, recall
 from langchain_memtools.memories.selection import Selection
-from langchain_memtools.memories.similar import closest, update_closest
+from langchain_memtools.memories.similar import Likeness, find_similar, threshold_of, update_closest
 from langchain_memtools.memories.sources import TurnKey
 from langchain_memtools.memories.writing import Edit
 from langchain_memtools.runtime import Runtime
@@ -215,8 +215,9 @@ class Memories(MemoriesTwins):
         """
         self._runtime.check_writable()
         edit = Edit.of({"text": checked_text(text, "text"), "metadata": metadata})
-        search = yield from closest(self._runtime, concept, collection, threshold, TO_UPDATE, metric)
-        return (yield from update_closest(self._runtime, self._key, search, edit))[0]
+        least = yield from threshold_of(threshold, TO_UPDATE, self._runtime.embedder.scale)
+        like = Likeness(concept, collection, least, metric)
+        return (yield from update_closest(self._runtime, self._key, like, edit))[0]
 
     @twinned
     def _forget_similar(
@@ -237,8 +238,8 @@ class Memories(MemoriesTwins):
         if not dry_run:
             self._runtime.check_writable()
         most = None if limit is None else checked_count(limit, "limit")
-        search = yield from closest(self._runtime, concept, collection, threshold, TO_FORGET, metric)
-        found = yield from recall(self._runtime, self._key, search)
+        least = yield from threshold_of(threshold, TO_FORGET, self._runtime.embedder.scale)
+        found = yield from find_similar(self._runtime, self._key, Likeness(concept, collection, least, metric))
         if not dry_run:
             found = yield from forgetting.forget_found(self._runtime, self._key, found, most, running_turn(self._key))
         return [one.hit() for one in found]

@@ -10,6 +10,7 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, ValidationError
 
 from langchain_memtools.errors import InvalidInput, MemtoolsError
+from langchain_memtools.memories.similar import Threshold, threshold_of
 from langchain_memtools.search.similarity import Metric
 from langchain_memtools.steps import Steps, arun, run
 from langchain_memtools.store import MemoryStore, Scope
@@ -129,9 +130,6 @@ class CollectionTool(CollectionSettings, MemoryTool):
             return ScopeEntries(self._scope(self.store), self._collection(self.collection), metric or "cosine")
         return VectorEntries(self._vector_rows, self, self._tenant(), self._user() if self.user_key else None, metric)
 
-    def _with_threshold(self, given: float | None, default: float) -> Steps[tuple[Entries, float]]:
-        """A default is a cosine, whatever the metric: the others depend on the lengths of a model's vectors."""
-        if given is not None:
-            return self._entries(), given
-        entries = self._entries("cosine")
-        return entries, (yield from entries.scale()).strict(default)
+    def _with_threshold(self, given: float | None, default: float) -> Steps[tuple[Entries, Threshold]]:
+        entries = self._entries("cosine" if given is None else None)
+        return entries, (yield from threshold_of(given, default, entries.scale))

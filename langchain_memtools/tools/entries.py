@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from langchain_memtools.checks import key_of
 from langchain_memtools.memories.model import Hit
-from langchain_memtools.memories.similar import closest, update_closest
+from langchain_memtools.memories.similar import Likeness, Threshold, update_closest
 from langchain_memtools.memories.sources import turn_source
 from langchain_memtools.memories.writing import Edit, Outcome, remember_once
 from langchain_memtools.search.calibration import Scale
@@ -31,7 +31,7 @@ class Entries(Protocol):
         """Without an id, a repeat of an entry is not stored. Without metadata, a replaced entry keeps its own."""
 
     def update_similar(
-        self, concept: str, text: str, metadata: Json | None, threshold: float
+        self, concept: str, text: str, metadata: Json | None, threshold: Threshold
     ) -> Steps[tuple[Entry | None, str | None]]:
         """The closest entry and, if it was close enough to be replaced, the text that it had."""
 
@@ -41,7 +41,7 @@ class Entries(Protocol):
 
     def forget(self, id: str) -> Steps[Entry]: ...
 
-    def forget_similar(self, concept: str, threshold: float, dry_run: bool, limit: int) -> Steps[list[Entry]]:
+    def forget_similar(self, concept: str, threshold: Threshold, dry_run: bool, limit: int) -> Steps[list[Entry]]:
         """Deletes every match or, when there are more than `limit`, raises `Conflict` and deletes none."""
 
 
@@ -65,11 +65,11 @@ class ScopeEntries:
         return memory.to_dict(), outcome
 
     def update_similar(
-        self, concept: str, text: str, metadata: Json | None, threshold: float
+        self, concept: str, text: str, metadata: Json | None, threshold: Threshold
     ) -> Steps[tuple[Entry | None, str | None]]:
         runtime, edit = runtime_of(self.scope), self._edit({"text": text, "metadata": metadata})
-        search = yield from closest(runtime, concept, self.collection, threshold, threshold, self.metric)
-        result, replaced = yield from update_closest(runtime, user_key_of(self.scope), search, edit)
+        like = Likeness(concept, self.collection, threshold, self.metric)
+        result, replaced = yield from update_closest(runtime, user_key_of(self.scope), like, edit)
         return (_found(result.match) if result.match else None), replaced
 
     def _edit(self, fields: Json) -> Edit:
@@ -90,8 +90,9 @@ class ScopeEntries:
     def forget(self, id: str) -> Steps[Entry]:
         return (yield from self.scope._forget(id, self.collection)).to_dict()
 
-    def forget_similar(self, concept: str, threshold: float, dry_run: bool, limit: int) -> Steps[list[Entry]]:
+    def forget_similar(self, concept: str, threshold: Threshold, dry_run: bool, limit: int) -> Steps[list[Entry]]:
+        given = None if threshold.is_default else threshold.value
         hits = yield from self.scope._forget_similar(
-            concept, threshold, dry_run, self.collection, metric=self.metric, limit=limit
+            concept, given, dry_run, self.collection, metric=self.metric, limit=limit
         )
         return [_found(hit) for hit in hits]

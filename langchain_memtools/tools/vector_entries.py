@@ -13,9 +13,10 @@ from langchain_memtools.filters import plain_json
 from langchain_memtools.memories.claims import wording
 from langchain_memtools.memories.fields import new_id
 from langchain_memtools.memories.forgetting import check_deletions
+from langchain_memtools.memories.similar import Threshold
 from langchain_memtools.memories.writing import Outcome
 from langchain_memtools.search.calibration import Scale
-from langchain_memtools.search.similarity import Metric, reaches
+from langchain_memtools.search.similarity import Metric
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.foreign.vector_table import Row, Traits
 from langchain_memtools.storage.scope_keys import scope_key
@@ -75,14 +76,14 @@ class VectorEntries:
                 return self._entry(stored), "stored"
 
     def update_similar(
-        self, concept: str, text: str, metadata: Json | None, threshold: float
+        self, concept: str, text: str, metadata: Json | None, threshold: Threshold
     ) -> Steps[tuple[Entry | None, str | None]]:
         yield from self._check_writer()
         found = yield from self._search(concept, 1, None, None, changing=True)
         if not found:
             return None, None
         row, similarity = found[0]
-        if not reaches(similarity, threshold):
+        if not threshold.admits(concept, row.text, similarity):
             return self._found(found[0]), None
         entry = yield from self._replace(row, text, metadata)
         return {**entry, "score": similarity, "similarity": similarity}, row.text
@@ -99,10 +100,11 @@ class VectorEntries:
         yield from self._rows.delete([row.key])
         return self._entry(row)
 
-    def forget_similar(self, concept: str, threshold: float, dry_run: bool, limit: int) -> Steps[list[Entry]]:
+    def forget_similar(self, concept: str, threshold: Threshold, dry_run: bool, limit: int) -> Steps[list[Entry]]:
         if not dry_run:
             yield from self._check_writer()
-        found = yield from self._search(concept, None, None, threshold, changing=True)
+        close = yield from self._search(concept, None, None, threshold.value, changing=True)
+        found = [(row, similarity) for row, similarity in close if threshold.admits(concept, row.text, similarity)]
         if found and not dry_run:
             check_deletions(len(found), limit)
             yield from self._rows.delete([row.key for row, _ in found])

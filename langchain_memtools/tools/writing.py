@@ -53,7 +53,7 @@ class RememberTool(RememberSettings, CollectionTool):
             raise ToolException("Nothing was stored: there is no entry to update. Call again without update_similar.")
         if replaced is None:
             raise ToolException(
-                f"Nothing was stored: the closest entry is below the threshold ({threshold}).\n"
+                f"Nothing was stored: the closest entry is not similar enough (threshold: {threshold.value}).\n"
                 f"{preview(entry, _PREVIEW_CHARS)}\n"
                 "Call again with that id to replace it, or without update_similar to add a new entry."
             )
@@ -95,7 +95,7 @@ class ForgetSimilarTool(ForgetSimilarSettings, CollectionTool):
         place, threshold = yield from self._with_threshold(self.threshold, TO_FORGET)
         entries = yield from place.forget_similar(concept, threshold, self.dry_run, self.max_deletions)
         if not entries:
-            return f"No entries are that similar (threshold: {threshold}). Nothing was deleted.", []
+            return f"No entries are that similar (threshold: {threshold.value}). Nothing was deleted.", []
         total, shown = count(len(entries), "entry", "entries"), entries[:_PREVIEW_ENTRIES]
         if self.dry_run:
             lines = [f"DRY RUN: nothing was deleted. Would delete {total}; to delete one, forget it by its id."]
