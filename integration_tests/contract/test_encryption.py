@@ -8,7 +8,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from integration_tests.contract.support import NO_THREAD, everything_in, ids, redis_at, redis_value, run_sql, texts
-from integration_tests.formats.released import load_format_1
+from integration_tests.formats.released import load_format
 from langchain_memtools import Conflict, InvalidInput, ReadOnly, Summary, Window
 from langchain_memtools.search.terms import query_terms, terms
 from langchain_memtools.storage import spaces
@@ -142,7 +142,7 @@ def test_a_store_that_is_given_a_key_encrypts_what_it_holds(any_url):
 
 
 def test_a_store_of_format_1_can_be_encrypted(url):
-    load_format_1(url)
+    load_format(url, 1)
     with open_store(url, embeddings=None, encryption_key=NEW) as store:
         assert '"content"' in everything_in(url)
         store.flush()

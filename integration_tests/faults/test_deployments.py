@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
-from integration_tests.formats.released import load_format_1
+from integration_tests.formats.released import load_format
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.sql.migrations import postgres_setup_sql
 from testkit.embeddings import WordEmbeddings
@@ -83,7 +83,7 @@ def test_a_role_that_may_only_read_and_write_rows_can_do_everything(postgres_url
 
 
 def test_a_role_that_cannot_upgrade_a_store_leaves_it_to_the_earlier_release(postgres_url, role):
-    load_format_1(postgres_url)
+    load_format(postgres_url, 1)
     run_sql(postgres_url, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}")
     with MemoryStore(with_login(postgres_url, f"{role}:rows-only"), WordEmbeddings(8), jobs=NO_THREAD) as store:
         with pytest.raises(Unavailable, match=r"earlier release.*`memtools setup --sql`"):
@@ -198,7 +198,7 @@ LIFECYCLE = """
 import os, sys, threading, psutil
 connections = []
 sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.getaddrinfo") and connections.append(args))
-from integration_tests.formats.released import load_format_1
+from integration_tests.formats.released import load_format
 from langchain_memtools import MemoryStore
 from langchain_core.embeddings import DeterministicFakeEmbedding
 

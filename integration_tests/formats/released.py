@@ -7,16 +7,28 @@ from pathlib import Path
 
 from integration_tests.contract.support import redis_at, run_sql
 
-FOLDER = Path(__file__).parent / "v1"
+
+def folder_of(version):
+    return Path(__file__).parent / f"v{version}"
+
+
+def dump_path(backend, version, encrypted):
+    name = f"{backend}.encrypted" if encrypted else backend
+    return folder_of(version) / f"{name}.{'jsonl' if backend == 'redis' else 'sql'}"
+
+
+def exported_path(backend, version, encrypted):
+    """What the users' and tenants' `export()` gave when the dump was made."""
+    return dump_path(backend, version, encrypted).with_suffix(".exported.json")
 
 
 def backend_of(url):
     return url.partition(":")[0].removesuffix("ql").removesuffix("+cluster")
 
 
-def load_format_1(url):
+def load_format(url, version, encrypted=False):
     backend = backend_of(url)
-    dump = (FOLDER / f"{backend}.{'jsonl' if backend == 'redis' else 'sql'}").read_text(encoding="utf-8")
+    dump = dump_path(backend, version, encrypted).read_text(encoding="utf-8")
     if backend == "sqlite":
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as db:
             db.executescript(dump)

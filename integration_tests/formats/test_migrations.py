@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from integration_tests.contract.support import NO_THREAD, everything_in, redis_at, run_sql
-from integration_tests.formats.released import backend_of, load_format_1
+from integration_tests.formats.released import backend_of, load_format
 from langchain_memtools import Conflict, MemoryStore
 from langchain_memtools.storage import open_backend, spaces
 from langchain_memtools.storage.contract import FORMAT_VERSION
@@ -62,8 +62,9 @@ def second_url(url, request, tmp_path):
 
 
 @sql_only
-def test_a_migrated_store_has_the_schema_of_a_new_one(url, second_url):
-    load_format_1(url)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_store_is_migrated_to_the_schema_of_a_new_one(url, second_url, version):
+    load_format(url, version)
     migrate(url)
     migrate(second_url)
     assert schema_of(url) == schema_of(second_url)
@@ -72,7 +73,7 @@ def test_a_migrated_store_has_the_schema_of_a_new_one(url, second_url):
 @pytest.mark.parametrize("old", [False, True], ids=["new", "format 1"])
 def test_only_a_store_with_data_gets_an_upgrade_job_and_either_shuts_out_the_last_release(any_url, old):
     if old:
-        load_format_1(any_url)
+        load_format(any_url, 1)
     job = migrate(any_url)
     assert (job is not None, stored_format(any_url)) == (old, FORMAT_VERSION)
     before = everything_in(any_url)
@@ -83,8 +84,8 @@ def test_only_a_store_with_data_gets_an_upgrade_job_and_either_shuts_out_the_las
 @pytest.mark.parametrize("old", [False, True], ids=["new", "format 1"])
 def test_the_printed_sql_does_what_the_store_would_and_can_be_run_twice(url, second_url, old):
     if old:
-        load_format_1(url)
-        load_format_1(second_url)
+        load_format(url, 1)
+        load_format(second_url, 1)
     run_sql(url, postgres_setup_sql(), postgres_setup_sql())
     migrate(second_url)
     assert schema_of(url) == schema_of(second_url)
@@ -104,7 +105,7 @@ backend.connection.ready()
 @pytest.mark.parametrize("old", [False, True], ids=["new", "format 1"])
 def test_eight_processes_that_start_at_once_run_each_migration_once(url, old):
     if old:
-        load_format_1(url)
+        load_format(url, 1)
     command = [sys.executable, "-c", START, url]
     processes = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(8)]
     for process in processes:
@@ -136,7 +137,7 @@ open_backend(sys.argv[1], schema=None, read_only=False, timeout=60).connection.r
 
 @sql_only
 def test_a_process_killed_in_a_migration_keeps_those_before_it_and_nothing_of_that_one(url, second_url):
-    load_format_1(url)
+    load_format(url, 1)
     assert subprocess.run([sys.executable, "-c", KILLED, url], check=False).returncode == 9
     assert stored_format(url) == FORMAT_VERSION
     migrate(url)
@@ -145,7 +146,7 @@ def test_a_process_killed_in_a_migration_keeps_those_before_it_and_nothing_of_th
 
 
 def test_redis_goes_on_from_the_migration_that_failed(redis_url, monkeypatch):
-    load_format_1(redis_url)
+    load_format(redis_url, 1)
     released = list(on_redis.MIGRATIONS)
     monkeypatch.setattr(on_redis, "MIGRATIONS", [*released, "error('cut short')"])
     with pytest.raises(Exception, match="cut short"):
@@ -157,7 +158,7 @@ def test_redis_goes_on_from_the_migration_that_failed(redis_url, monkeypatch):
 
 
 def test_a_read_only_store_leaves_an_earlier_format_as_it_is(url):
-    load_format_1(url)
+    load_format(url, 1)
     before = everything_in(url)
     with MemoryStore(url, WordEmbeddings(8), read_only=True) as store:
         if backend_of(url) == "redis":
@@ -170,7 +171,7 @@ def test_a_read_only_store_leaves_an_earlier_format_as_it_is(url):
 
 @pytest.mark.parametrize("mark", ["0", "-1", "one"])
 def test_a_format_that_never_was_takes_no_writes(url, mark):
-    load_format_1(url)
+    load_format(url, 1)
     if backend_of(url) == "redis":
         with redis_at(url) as client:
             client.set("memtools:format", mark)

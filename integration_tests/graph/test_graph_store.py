@@ -7,7 +7,7 @@ from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from integration_tests.formats.make_fixtures import NOW, open_store
-from integration_tests.formats.released import load_format_1
+from integration_tests.formats.released import load_format
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, ReadOnly
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.search.cache import IndexCache
@@ -293,7 +293,7 @@ def test_bad_input_is_named(store):
 
 def test_items_of_format_1_are_searched_without_being_embedded_again(url, monkeypatch):
     monkeypatch.setattr("time.time", lambda: NOW + 1)
-    load_format_1(url)
+    load_format(url, 1)
     with open_store(url) as store:
         items, model = GraphStore(store, lambda _: "ann"), store.shared.as_vectorstore().embeddings
         for _ in range(2):
