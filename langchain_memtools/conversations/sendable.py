@@ -21,20 +21,23 @@ def sendable(messages: Sequence[BaseMessage], model: object = None) -> list[Base
 
 def encodable(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """Replaces each half of a broken emoji. No client can send one, so it would fail every later turn too."""
-    mended = []
-    for message in messages:
-        parts = {"content": message.content, "tool_calls": getattr(message, "tool_calls", None)}
-        changed = {name: new for name, old in parts.items() if (new := _well_formed_json(old)) != old}
-        mended.append(message.model_copy(update=changed) if changed else message)
-    return mended
+    return [_mended(message) for message in messages]
+
+
+def _mended(message: BaseMessage) -> BaseMessage:
+    if (content := _well_formed_json(message.content)) != message.content:
+        message = message.model_copy(update={"content": content})
+    if isinstance(message, AIMessage) and (calls := _well_formed_json(message.tool_calls)) != message.tool_calls:
+        message = message.model_copy(update={"tool_calls": calls})
+    return message
 
 
 def _well_formed_json(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
     if isinstance(value, dict):
         return {_well_formed_json(key): _well_formed_json(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_well_formed_json(each) for each in value]
-    return well_formed(value) if isinstance(value, str) else value
+    return [_well_formed_json(each) for each in value] if isinstance(value, list) else value
 
 
 def alternating(messages: Sequence[BaseMessage], answered: bool = False) -> list[BaseMessage]:

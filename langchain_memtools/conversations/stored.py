@@ -12,7 +12,7 @@ from langchain_memtools.conversations.gist import Gist
 from langchain_memtools.conversations.group import attributed, withheld
 from langchain_memtools.conversations.summaries import StoredSummary, SummarySlot
 from langchain_memtools.errors import Conflict, NotFound
-from langchain_memtools.storage.contract import MessageRow, SessionRow
+from langchain_memtools.storage.contract import MessageRow, ReadAhead, SessionRow
 from langchain_memtools.storage.handle import Storage
 from langchain_memtools.storage.scope_keys import is_user
 
@@ -72,6 +72,16 @@ class StoredConversation(Conversation):
         """As it was at the first read."""
         self.kept_to: str | None = None
         """A reader that is kept to one collection may not read the turns of another."""
+        self._newest: tuple[int, tuple[SessionRow | None, list[MessageRow]]] | None = None  # a span, and what it holds
+
+    def read_ahead(self, span: int) -> ReadAhead:
+        """Of the newest messages, for the next reading of the turns."""
+        sessions, span = self._storage.sessions, min(span, LARGEST_PAGE)
+
+        def deliver(page: tuple[SessionRow | None, list[MessageRow]]) -> None:
+            self._newest = span, page
+
+        return ReadAhead(lambda: sessions.read(self._user, self._session, None, span), deliver)
 
     def rows(
         self, span: int = LARGEST_PAGE, *, every_branch: bool = False, before: MessageRow | None = None
@@ -80,8 +90,11 @@ class StoredConversation(Conversation):
         last = None if before is None else before.seq + _INTERLEAVED
         span += 0 if before is None else _INTERLEAVED
         unfinished: list[MessageRow] = []
+        page = None
+        if self._newest and last is None and not every_branch:
+            (span, page), self._newest = self._newest, None
         while last is None or last > 0:
-            state, rows = self._storage.sessions.read(self._user, self._session, last, span, every_branch)
+            state, rows = page or self._storage.sessions.read(self._user, self._session, last, span, every_branch)
             if state is None or not is_open(state) or (self.state or state).epoch != state.epoch:
                 return
             self.state = self.state or state
@@ -92,7 +105,7 @@ class StoredConversation(Conversation):
                 row = rows.pop()
                 if before is None or position(row) < position(before):
                     yield row
-            unfinished, span = rows, min(2 * span, max(span, LARGEST_PAGE))
+            page, unfinished, span = None, rows, min(2 * span, max(span, LARGEST_PAGE))
 
     def rows_aside(self) -> list[MessageRow]:
         return sorted(self._storage.sessions.find(self._user, self._session, "aside", *EVERY_SEQ), key=position)

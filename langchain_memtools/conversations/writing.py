@@ -25,6 +25,7 @@ from langchain_memtools.storage.contract import (
     Draft,
     JobRequest,
     MessageRow,
+    ReadAhead,
     Revision,
 )
 from langchain_memtools.storage.scope_keys import (
@@ -104,6 +105,7 @@ class Writer(NamedTuple):
         status: int = SAID,
         epoch: str | None = None,
         backdated: bool = False,
+        reads: Sequence[ReadAhead] = (),
     ) -> Appended | None:
         """`user_messages` counts those that are new, if not all are. For the rest, see `Append`.
 
@@ -133,6 +135,7 @@ class Writer(NamedTuple):
             default_ttl=options.session_ttl,
             epoch=epoch,
             utc_offset=stamp.utc_offset,
+            reads=reads,
         )
         return runtime.sessions.append(self.user, self.session, batch)
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 from langchain_memtools.errors import MemtoolsError
 from langchain_memtools.forks import ForkAware
 from langchain_memtools.search.index import Index, expected_bytes
-from langchain_memtools.storage.contract import Backend
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.contract import Backend, ReadAhead, Record
 from langchain_memtools.storage.transaction import Head, read_head
 
 logger = logging.getLogger("langchain_memtools")
@@ -25,6 +26,8 @@ _REMEMBERED_USERS = 10_000
 # the load, and users who take turns do not push each other out.
 _SEARCHES_TO_DISPLACE = 8
 _LOADED_IN_PASSING = 500  # changes. To read so few takes no longer than a search in the database.
+_RECALLED = spaces.MEMORY, spaces.MESSAGE, spaces.FORGOTTEN
+_READ_AHEAD = 64  # changes, which is more than a turn makes
 _MOST_LOADS = 64  # under way or waiting
 
 
@@ -145,8 +148,34 @@ class IndexCache(ForkAware):
             self._account(key, slot, index.nbytes)
         return result
 
+    def read_ahead(self, backend: Backend, user: str, keep: Callable[[Head | None], None]) -> ReadAhead:
+        """Of the user's head, for `keep`. Their indexes are brought up to it, if little has changed."""
+        slots = [slot for space in _RECALLED if (slot := self._slots.get((user, space)))]
+        held = [(slot, index, index.since) for slot in slots if (index := slot.index) is not None]
+
+        def read() -> tuple[Head | None, list[list[Record]]]:
+            head, changes = read_head(backend.records, user), backend.records.changes
+            return head, [
+                changes(user, index.space, since, _READ_AHEAD, index.with_vectors) for _, index, since in held
+            ]
+
+        def deliver(found: tuple[Head | None, list[list[Record]]]) -> None:
+            head, pages = found
+            for (slot, index, since), page in zip(held, pages, strict=True):
+                if head and len(page) < _READ_AHEAD and slot.lock.acquire(blocking=False):
+                    try:
+                        if slot.index is index and index.since == since and index.head.rev < head.rev:
+                            slot.index = slot.head = None
+                            if self._follow(index, backend, head, page):
+                                slot.index, slot.head = index, head
+                    finally:
+                        slot.lock.release()
+            keep(head)
+
+        return ReadAhead(read, deliver)
+
     @staticmethod
-    def _follow(index: Index, backend: Backend, head: Head) -> bool:
+    def _follow(index: Index, backend: Backend, head: Head, changes: list[Record] | None = None) -> bool:
         if index.head.rev > head.rev:
             # Another thread has seen a later head; or else the database was restored to an earlier state.
             head = read_head(backend.records, index.user) or head
@@ -155,7 +184,7 @@ class IndexCache(ForkAware):
         if (index.epoch, index.head.model) != (head.epoch, head.model):
             return False
         outgrown = backend.vectors is not None and index.with_vectors and len(index) > 1.5 * LARGE
-        return not (outgrown or index.mostly_dead) and index.catch_up(backend.records, head)
+        return not (outgrown or index.mostly_dead) and index.catch_up(backend.records, head, changes)
 
     @staticmethod
     def _load(backend: Backend, user: str, space: str, head: Head) -> Index:

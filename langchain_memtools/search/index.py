@@ -79,8 +79,13 @@ class Index:
     def mostly_dead(self) -> bool:
         return self._dead > 256 + len(self) // 2
 
-    def catch_up(self, reader: Reader, head: Head) -> bool:
-        """Takes in what has changed. False if the index must be made again.
+    @property
+    def since(self) -> int:
+        """Changes are read from the last one that was taken in, which shows whether the database still has it."""
+        return max(self.changed_at - 1, 0)
+
+    def catch_up(self, reader: Reader, head: Head, changes: list[Record] | None = None) -> bool:
+        """Takes in what has changed, which the caller may have read. False if the index must be made again.
 
         That is so when too many removals were missed, or when the database has been restored to an earlier state.
         """
@@ -88,8 +93,10 @@ class Index:
         again: list[Record] = []
         last: Record | None = None
         while True:  # page by page, so that a load needs little more memory than its result
-            since = last.rev if last else max(self.changed_at - 1, 0)
-            page = reader.changes(self.user, self.space, since, _PAGE, self.with_vectors)
+            since = last.rev if last else self.since
+            page = (
+                reader.changes(self.user, self.space, since, _PAGE, self.with_vectors) if changes is None else changes
+            )
             new = [record for record in page if record.rev > self.changed_at]
             again += page[: len(page) - len(new)]
             notices += [Notice(*json.loads(record.body)) for record in new if record.collection == NOTICE_COLLECTION]

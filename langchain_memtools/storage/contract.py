@@ -7,7 +7,7 @@ also goes into `encryption/backend.py`.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -195,6 +195,13 @@ class Draft(NamedTuple):
     id_hash: int | None = None
 
 
+class ReadAhead(NamedTuple):
+    """Reads that a back end may send in the same round trip as a write, after it. One that cannot ignores them."""
+
+    read: Callable[[], Any]  # calls of that back end's methods, none depending on another. It may be run twice.
+    deliver: Callable[[Any], None]
+
+
 class Append(NamedTuple):
     """Messages for one turn. A draft whose (turn_id, key) is stored replaces that message's body, in its place.
 
@@ -215,6 +222,7 @@ class Append(NamedTuple):
     default_ttl: float | None = None  # for one that has none of its own; None keeps the lifetime that it has had
     epoch: str | None = None  # if given, nothing is written unless the conversation is still that one
     utc_offset: int | None = None
+    reads: Sequence[ReadAhead] = ()
 
 
 class Appended(NamedTuple):

@@ -71,6 +71,10 @@ class Storage(ForkAware):
         return self._opened(self._conversations).sessions
 
     @property
+    def has_one_backend(self) -> bool:
+        return self._main is self._conversations
+
+    @property
     def queues(self) -> list[Queue]:
         return [self._opened(backend).queue for backend in self._backends]
 

@@ -26,6 +26,7 @@ from langchain_memtools.storage.scope_keys import (
     scope_key,
     shared_key,
 )
+from langchain_memtools.storage.transaction import Head
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.attempts import Attempts, attempts_on
 from langchain_memtools.turns.following import snapshot
@@ -46,7 +47,7 @@ from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
 from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
 from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, named_in, refuse, refused_among
-from langchain_memtools.turns.transcripts import StoredTranscript, Transcript
+from langchain_memtools.turns.transcripts import Keyed, StoredTranscript, Transcript
 from langchain_memtools.turns.unfinished import unfinished_turn
 from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
 
@@ -84,22 +85,39 @@ class ActiveTurn:
         self._options = options
         self._attempts = attempts
         self._earlier: Context | None = None
+        self._head: Head | None = None
 
     def record(self, live: Sequence[BaseMessage], *, awaits_reply: bool = False, ended: bool = False) -> Steps[None]:
         """Saves what is new or changed in the turn so far. `awaits_reply` says that a model is about to be called."""
         answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
-        yield from self._save(live, answered, ended)
+        if self.transcript and not answered and self._earlier is None:
+            yield from self._save_input(self.transcript, self._keyed(live))
+        else:
+            yield from self._save(live, answered, ended)
 
     def record_unscreened(self, live: Sequence[BaseMessage]) -> Steps[None]:
         """Saves messages that guardrails have not passed. They count as said only from the next `record` on."""
         yield from self._save(live, answered=False, ended=False)
 
+    def _keyed(self, live: Sequence[BaseMessage], ended: bool = False) -> Keyed:
+        return keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
+
     def _save(self, live: Sequence[BaseMessage], answered: bool, ended: bool) -> Steps[None]:
         if self.transcript:
-            messages = keyed(live, self.state["stored"], self._options.save_tool_calls, ended)
-            yield from self.transcript.save(messages, answered, ended)
+            yield from self.transcript.save(self._keyed(live, ended), answered, ended)
             if answered and self._attempts:
                 self._attempts.answered(self.state)
+
+    def _save_input(self, transcript: Transcript, messages: Keyed) -> Steps[None]:
+        """What `prepare` is about to read shares the round trip."""
+        recaller, strategy = self._options.recaller, self._options.strategy
+
+        def keep(head: Head | None) -> None:
+            self._head = head
+
+        reads = recaller.read_ahead(key_for(speaker_of(self.state)), keep) if recaller else []
+        # A summary must not be made from messages that were read before it was.
+        return transcript.save_input(messages, 0 if has_upkeep(strategy) else strategy.span, reads)
 
     def record_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         """Saves the earlier turns that the run brought and the transcript lacks, as `messages` now have them."""
@@ -132,6 +150,7 @@ class ActiveTurn:
                 state.get("timezone"),
                 state["session"],
                 state.get("collection"),
+                self._head,
             )
             self.recalled = yield from recaller.for_turn(query)
         return self.recalled.text

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from operator import itemgetter
@@ -32,7 +32,7 @@ from langchain_memtools.search.message_ranking import Probe
 from langchain_memtools.search.relevance import CLOSE, REMOTE, closeness_of, inflation
 from langchain_memtools.search.selection import Budget, Narrowing
 from langchain_memtools.steps import Steps
-from langchain_memtools.storage.contract import Vector
+from langchain_memtools.storage.contract import ReadAhead, Vector
 from langchain_memtools.storage.scope_keys import is_user, shared_key
 from langchain_memtools.storage.transaction import Head, read_head
 from langchain_memtools.turns.knowledge import Knowledge, KnowledgeSetting, UnknownCollection
@@ -114,6 +114,7 @@ class Query(NamedTuple):
     timezone: str | None = None
     session: str | None = None
     collection: str | None = None  # that the agent is kept to
+    head: Head | None = None  # the user's, if it has just been read
 
 
 class Recaller:
@@ -125,6 +126,12 @@ class Recaller:
         self._view = view
         self._is_used = bool(recall or knowledge or view)
         self._vectors: dict[int, Vector] = {}  # of the last messages, by hash, for the follow-ups to them
+
+    def read_ahead(self, user: str, keep: Callable[[Head | None], None]) -> list[ReadAhead]:
+        """What a search of the user's reads first, for a write to their conversation to take along."""
+        runtime = self._runtime
+        is_possible = is_user(user) and self._personal and runtime.has_one_backend
+        return [runtime.indexes.read_ahead(runtime.main, user, keep)] if is_possible else []
 
     def for_turn(self, query: Query) -> Steps[RecallContext]:
         """A turn is worth more than what it could have recalled, so a failure here is only logged."""
@@ -142,7 +149,8 @@ class Recaller:
         runtime, user, zone = self._runtime, query.user, _zone(query.timezone)
         subject = subject_of(query.text, query.recent)
         wanted = subject.need is not Need.NOTHING or (bool(subject.text) and self._options.min_similarity is not None)
-        own = read_head(runtime.records, user) if is_user(user) and self._personal and wanted else None
+        is_personal = is_user(user) and self._personal and wanted
+        own = (query.head or read_head(runtime.records, user)) if is_personal else None
         knowledge = (yield from self._knowledge.chosen(user, query.session)) if wanted else None
         shared = read_head(runtime.records, shared_key(user)) if knowledge else None
         if shared or not self._knowledge.was_checked:

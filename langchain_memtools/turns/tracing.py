@@ -17,10 +17,12 @@ _NAME = "memtools_recall"
 
 def as_retriever_run(query: str, recall: Steps[RecallContext]) -> Steps[RecallContext]:
     config = ensure_config()
-    start = get_callback_manager_for_config(config).on_retriever_start
+    manager = get_callback_manager_for_config(config)
+    if not manager.handlers:  # in an async run, telling nobody would still cost two trips to the event loop
+        return (yield from recall)
     astart = get_async_callback_manager_for_config(config).on_retriever_start
     # The run's own methods are sync or async as the manager that started it is.
-    run: Any = yield from call(start, astart, None, query, name=_NAME)
+    run: Any = yield from call(manager.on_retriever_start, astart, None, query, name=_NAME)
     try:
         recalled = yield from recall
     except Exception as error:

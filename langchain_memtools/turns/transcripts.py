@@ -16,13 +16,13 @@ from langchain_memtools.conversations.codec import decode, draft_of, has_chosen_
 from langchain_memtools.conversations.conversation import Context, Conversation, ListConversation
 from langchain_memtools.conversations.reconcile import Alignment, align, stored_exchanges
 from langchain_memtools.conversations.repair import calls_of
-from langchain_memtools.conversations.stored import state_of
+from langchain_memtools.conversations.stored import StoredConversation, state_of
 from langchain_memtools.conversations.strategies import CachingWindow, Strategy, selected
 from langchain_memtools.conversations.tool_text import ToolText
 from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.steps import Steps, done
-from langchain_memtools.storage.contract import FAILED, PENDING, SAID, Draft
+from langchain_memtools.storage.contract import FAILED, PENDING, SAID, Draft, ReadAhead
 from langchain_memtools.turns.state import TurnState, said_in
 from langchain_memtools.turns.unfinished import Unfinished
 from langchain_memtools.turns.upkeep import change, follow_change
@@ -52,6 +52,10 @@ class Transcript(ABC):
     @abstractmethod
     def save(self, messages: Keyed, answered: bool, ended: bool) -> Steps[None]:
         """Saves what is new in the turn. What is not `answered` is kept, but not yet sent or searched."""
+
+    def save_input(self, messages: Keyed, span: int, reads: Sequence[ReadAhead]) -> Steps[None]:
+        """Saves the turn's input. It may make those reads with it, and read that many messages for `context`."""
+        return self.save(messages, answered=False, ended=False)
 
     def save_earlier(self, messages: Keyed, typed: Mapping[str | None, int]) -> Steps[None]:
         """Saves turns that come before this one. `typed` has the wording of each message before guardrails saw it."""
@@ -113,10 +117,11 @@ class StoredTranscript(Transcript):
         self._replies: set[str] = set()
         self._answered = bool(saved)
         self._resumed = resumed
+        self._read_ahead: StoredConversation | None = None
         self._lock = threading.Lock()  # parallel tool calls each save the turn
 
     def conversation(self, at_least: int | None = None) -> Steps[Conversation]:
-        conversation = self.writer.conversation()
+        conversation, self._read_ahead = self._read_ahead or self.writer.conversation(), None
         if not self.turn.get("shared"):  # agents in one graph are given each other's turns anyway
             conversation.kept_to = self.turn.get("collection")
         return done(conversation)
@@ -147,6 +152,15 @@ class StoredTranscript(Transcript):
             self._append(messages, SAID if answered else PENDING)
         if replayed or withdrawn:
             yield from follow_change(self.writer, withdrawn)
+
+    def save_input(self, messages: Keyed, span: int, reads: Sequence[ReadAhead]) -> Steps[None]:
+        if self._resumed or self.saved:  # then saving may also change the branch, and with it what would be read
+            return super().save_input(messages, span, reads)
+        if span:
+            self._read_ahead = self.writer.conversation()
+            reads = [self._read_ahead.read_ahead(span + len(messages)), *reads]
+        self._append(messages, PENDING, reads)
+        return done(None)
 
     def skip_saved_by_others(self, live: Sequence[BaseMessage]) -> Steps[None]:
         """An agent in the graph saves its own steps. What comes after must follow them, so it is a run of its own."""
@@ -201,7 +215,7 @@ class StoredTranscript(Transcript):
         extracts, collection = self.writer.extracts(extract), self.turn.get("collection")
         return [draft_of(key, message, extracts, as_typed(message), collection) for key, message in messages.items()]
 
-    def _append(self, messages: Keyed, status: int) -> None:
+    def _append(self, messages: Keyed, status: int, reads: Sequence[ReadAhead] = ()) -> None:
         drafts = self._drafts(messages, self.turn["extract"], self.turn.get("typed", {}))
         new = {draft: mark for draft in drafts if self.saved.get(draft.key) != (mark := digest(draft.body))}
         # A call is saved as its tool starts, which says nothing of a result that waits beside it.
@@ -211,7 +225,7 @@ class StoredTranscript(Transcript):
             return
         counted = sum(messages[draft.key].type == "human" and draft.key not in self.saved for draft in new)
         options: dict[str, Any] = {"user_messages": counted, "status": status, "epoch": self.turn.get("epoch")}
-        if appended := self.writer.append(self.turn["id"], list(new), self.stamp(), **options):
+        if appended := self.writer.append(self.turn["id"], list(new), self.stamp(), reads=reads, **options):
             self.turn["epoch"] = appended.state.epoch
             self.saved |= {draft.key: mark for draft, mark in new.items()}
             self._answered = status == SAID

@@ -14,6 +14,9 @@ from langchain_memtools.steps import Steps, arun, run
 class Strategy(ABC):
     """Chooses the earlier turns that a model is sent. To write your own, subclass it and define `select`."""
 
+    span = 0
+    """About how many of the newest messages `select` reads first. That many are fetched ahead, to save a round trip."""
+
     @property
     def counts_from_start(self) -> bool:
         """Whether it needs each turn's place in the whole conversation, and not just the newest turns."""

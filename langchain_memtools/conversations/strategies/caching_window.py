@@ -47,6 +47,8 @@ class CachingWindow(Strategy):
             Earlier turns take at most a quarter of it, or half with attachments.
     """
 
+    span = 8 * _STEP
+
     def __init__(self, context_tokens: int | None = None) -> None:
         self.context_tokens = (
             None if context_tokens is None else checked_count(context_tokens, "context_tokens", least=100)
@@ -65,7 +67,7 @@ class CachingWindow(Strategy):
     def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
         # Nothing is remembered between turns. The window is replayed from the last tenth turn, which gives the same
         # cut in every process, at a cost that does not grow with the conversation.
-        turns: Iterator[_Sized] = map(self._sized, conversation.turns(8 * _STEP))
+        turns: Iterator[_Sized] = map(self._sized, conversation.turns(self.span))
         turns = itertools.chain(list(itertools.islice(turns, 1)), turns)  # the count is known after the first read
         if conversation.partial:
             turns, ahead = itertools.tee(turns)

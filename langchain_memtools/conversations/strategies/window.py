@@ -46,6 +46,7 @@ class Window(Strategy):
         self.tokens = None if tokens is None else checked_count(tokens, "tokens")
         self.step = checked_count(step, "step", self.turns or math.inf)
         self.token_counter = token_counter
+        self.span = min(self.messages or 10**9, 4 * (self.turns or 10**9), (self.tokens or 10**9) // 40 + 8)
         self._sizes: dict[tuple[int, int], int] = {}
 
     def __repr__(self) -> str:
@@ -60,11 +61,6 @@ class Window(Strategy):
     @property
     def counts_from_start(self) -> bool:
         return self.step > 1
-
-    @property
-    def span(self) -> int:
-        """About how many messages fill the window."""
-        return min(self.messages or 10**9, 4 * (self.turns or 10**9), (self.tokens or 10**9) // 40 + 8)
 
     def select(self, conversation: Conversation, live: Sequence[BaseMessage] = ()) -> Context:
         kept = self.fit(conversation.turns(self.span + len(live)), live)

@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.forks import ForkAware
+from langchain_memtools.storage.contract import ReadAhead
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 Statement = tuple[str, Sequence[Any]]
+
+# Answers `Database.rows` in place of the database, while statements are gathered for one round trip.
+_stand_in: ContextVar[Callable[[Statement], list[Row]] | None] = ContextVar("memtools_stand_in", default=None)
 
 
 class DuplicateKey(Unavailable):
@@ -46,6 +51,14 @@ def in_transaction(link: Link, work: Callable[[Link], T]) -> T:
     return result
 
 
+def _answered(reads: Sequence[ReadAhead], answer: Callable[[Statement], list[Row]]) -> list[Any]:
+    token = _stand_in.set(answer)
+    try:
+        return [one.read() for one in reads]
+    finally:
+        _stand_in.reset(token)
+
+
 class Database(ForkAware, ABC):
     def __init__(self, where: str, timeout: float) -> None:
         super().__init__()
@@ -64,7 +77,26 @@ class Database(ForkAware, ABC):
         return True
 
     def rows(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        if answer := _stand_in.get():
+            return answer((sql, params))
         return self.using(lambda link: link.rows(sql, params))
+
+    def rows_and_reads(self, sql: str, params: Sequence[Any], reads: Sequence[ReadAhead]) -> list[Row]:
+        """Each read runs twice: on no rows, to learn its statements, and then on the rows that those found."""
+        if not reads:
+            return self.rows(sql, params)
+        statements = [(sql, params)]
+
+        def note(statement: Statement) -> list[Row]:
+            statements.append(statement)
+            return []
+
+        _answered(reads, note)
+        found = iter(self.batch(statements))
+        rows = next(found)
+        for read, result in zip(reads, _answered(reads, lambda _: next(found)), strict=True):
+            read.deliver(result)
+        return rows
 
     def batch(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """Runs statements as one transaction, in one round trip, and returns the rows of each."""

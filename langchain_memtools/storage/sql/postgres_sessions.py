@@ -47,7 +47,7 @@ class PostgresSessions(SqlSessions):
         )
         stamp = batch.at, batch.author, batch.utc_offset, batch.status, batch.complete
         parameters = *advance_parameters(user, session, batch), *stamp, *map("\n".join, lists)
-        rows = self._db.rows(self._appends[bool(batch.epoch)], parameters)
+        rows = self._db.rows_and_reads(self._appends[bool(batch.epoch)], parameters, batch.reads)
         return Appended(SessionRow._make(rows[0][1:]), rows[0][0]) if rows else None
 
     def _update(self, link: Link, user: str, session: str, rows: Sequence[MessageRow]) -> None:
