@@ -1,8 +1,9 @@
-"""What the package's HTTP servers share: their keys, their socket and the ASGI server."""
+"""What the package's HTTP servers share: their keys and origins, their socket and the ASGI server."""
 
 import ipaddress
 import re
 import socket
+from collections.abc import Collection
 from typing import Any
 
 from langchain_memtools.errors import InvalidInput, Unavailable
@@ -16,6 +17,14 @@ def checked_key(key: str) -> str:
             f"A key is at least {_SHORTEST_KEY} ASCII characters, with no space. `openssl rand -hex 24` makes one."
         )
     return key
+
+
+def checked_origins(origins: Collection[str]) -> list[str]:
+    tidied = [origin.lower().removesuffix("/") for origin in ([origins] if isinstance(origins, str) else origins)]
+    for origin in tidied:
+        if not re.fullmatch(r"\*|[a-z][\w+.-]*://[^/\s*?#@,]+", origin):
+            raise InvalidInput(f"An origin is a scheme and a host, such as https://example.com, not {origin!r}.")
+    return tidied
 
 
 def is_loopback(host: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from langchain_memtools.cli import chat, conversations, inspector, memories, n8n, operations, serving, transfer
+from langchain_memtools.cli import chat, conversations, inspector, mcp, memories, n8n, operations, transfer
 from langchain_memtools.cli.options import command, root
 
 app = typer.Typer(
@@ -38,7 +38,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "encrypt": operations.encrypt,
     "jobs": operations.jobs,
     "worker": operations.worker,
-    "mcp": serving.mcp,
+    "mcp": mcp.mcp,
     "ui": inspector.ui,
 }
 for name, function in _COMMANDS.items():

@@ -83,9 +83,12 @@ def check_owner(common: Common) -> None:
 
 
 def scope_of(store: "MemoryStore", common: Common) -> "Scope":
-    place = place_of(store, common)
-    return place.shared if common.user is None else place.user(common.user)
+    from langchain_memtools.store import internals
+
+    return internals.scope_of(store, common.tenant, common.user)
 
 
 def place_of(store: "MemoryStore", common: Common) -> "MemoryStore | Tenant":
-    return store if common.tenant is None else store.tenant(common.tenant)
+    from langchain_memtools.store import internals
+
+    return internals.within(store, common.tenant)

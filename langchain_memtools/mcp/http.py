@@ -44,12 +44,13 @@ def http_app(
     A web page gets 403, unless it is on this machine or its origin is among `origins`.
     """
     clients = _Clients({key: (offer or Offer()).tools(store, access) for key, access in checked_keys(keys).items()})
+    allowed = [*_LOCAL_ORIGINS, *http_server.checked_origins(origins)]
     app = build_server(clients.tools_of).streamable_http_app(
         stateless_http=True,
         json_response=True,
         token_verifier=clients,
         # Checking Host would turn away a reverse proxy or a container.
-        transport_security=TransportSecuritySettings(validate_host=False, allowed_origins=[*_LOCAL_ORIGINS, *origins]),
+        transport_security=TransportSecuritySettings(validate_host=False, allowed_origins=allowed),
     )
     app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(clients))
     return app

@@ -12,7 +12,7 @@ from langchain_memtools.checks import to_json
 from langchain_memtools.conversations.stored import state_of
 from langchain_memtools.memories.changes import Changes, change_memories
 from langchain_memtools.memories.model import Body, StoredSource, aside_states, body_of, changed_at
-from langchain_memtools.memories.reading import earlier_versions
+from langchain_memtools.memories.reading import states_of
 from langchain_memtools.memories.sources import Placed, basis_of, cited_by, placed, text_digest
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.index import Index
@@ -133,7 +133,7 @@ def _follow(runtime: Runtime, user: str, collection: str, id: str, fates: _Fates
     holder = record or away
     if holder is None or not is_live(holder, time.time()):
         return True
-    chain = [*map(body_of, [*earlier_versions(runtime, user, record), record])] if record else []
+    chain = states_of(runtime, user, record) if record else []
     aside = sorted(aside_states(away), key=_order) if away else []
     plan = fates.plan(chain, aside)
     if plan == (chain, aside):

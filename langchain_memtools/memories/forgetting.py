@@ -13,7 +13,7 @@ from langchain_memtools.memories.changes import Changes, change_memories, missin
 from langchain_memtools.memories.claims import wording
 from langchain_memtools.memories.mentions import Mentioned, Mentions
 from langchain_memtools.memories.model import Body, Memory, StoredSource, aside_states, body_of, build_memory
-from langchain_memtools.memories.reading import earlier_versions
+from langchain_memtools.memories.reading import states_of
 from langchain_memtools.memories.recall import Found
 from langchain_memtools.memories.sentences import every_message
 from langchain_memtools.memories.sources import TurnKey
@@ -95,7 +95,7 @@ def _states(runtime: Runtime, user: str, record: Record) -> list[Body]:
     if record.space == spaces.ASIDE:
         return aside_states(record)
     aside = read_one(runtime.records, user, spaces.ASIDE, record.collection, record.id)
-    return [*map(body_of, [*earlier_versions(runtime, user, record), record]), *(aside_states(aside) if aside else ())]
+    return [*states_of(runtime, user, record), *(aside_states(aside) if aside else ())]
 
 
 def _tombstones(

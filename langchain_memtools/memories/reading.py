@@ -16,7 +16,7 @@ from langchain_memtools.conversations.codec import decode
 from langchain_memtools.conversations.stored import public_id
 from langchain_memtools.errors import InvalidInput
 from langchain_memtools.memories.changes import missing, version_ids
-from langchain_memtools.memories.model import Memory, Source, StoredSource, body_of, memory_of
+from langchain_memtools.memories.model import Body, Memory, Source, StoredSource, body_of, memory_of
 from langchain_memtools.memories.selection import Selection
 from langchain_memtools.memories.sources import Placed, cited_by
 from langchain_memtools.runtime import Runtime
@@ -37,6 +37,11 @@ def earlier_versions(runtime: Runtime, user: str, record: Record) -> list[Record
     ids = version_ids(record.id, body_of(record))
     versions = runtime.records.get(user, spaces.VERSION, record.collection, ids) if ids else []
     return [version._replace(id=record.id) for version in sorted(versions, key=lambda version: version.id)]
+
+
+def states_of(runtime: Runtime, user: str, record: Record) -> list[Body]:
+    """Oldest first, and the current one last."""
+    return [*map(body_of, [*earlier_versions(runtime, user, record), record])]
 
 
 def _as_stored(message: Placed) -> BaseMessage:

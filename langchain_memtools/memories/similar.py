@@ -33,7 +33,7 @@ class Threshold(NamedTuple):
             found = match(statement(concept), statement(text))
             if not found.held or (found.contrasts and found.share <= 0.5):
                 return False
-        return reaches(similarity, self.value)
+        return bool(reaches(similarity, self.value))
 
 
 def threshold_of(given: float | None, default: float, scale: Callable[[], Steps[Scale]]) -> Steps[Threshold]:

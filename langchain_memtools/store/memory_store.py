@@ -25,7 +25,8 @@ from langchain_memtools.storage.scope_keys import (
     user_id_of,
 )
 from langchain_memtools.storage.urls import is_read_only, kind_of, redacted
-from langchain_memtools.store.jobs import Jobs, encrypt
+from langchain_memtools.store.job_handlers import encrypt
+from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
 from langchain_memtools.store.tenant import Tenant

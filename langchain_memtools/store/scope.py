@@ -30,7 +30,7 @@ from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.reranking import RERANKED, Reranker, reranked
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.scope_keys import is_user, tenant_id_of, user_id_of
-from langchain_memtools.store import personal_data
+from langchain_memtools.store import erasing, exporting
 from langchain_memtools.store.events import SessionInfo
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.memories import Memories, RecallOptions
@@ -151,7 +151,7 @@ class Scope(Memories, ScopeTwins):
     @twinned
     def export(self) -> dict[str, Any]:
         """All of this scope's data, ready for JSON, with `"counts"` of each part."""
-        return personal_data.export(self._runtime, self._key)
+        return exporting.export(self._runtime, self._key)
 
     @twinned
     def _erase(
@@ -162,7 +162,7 @@ class Scope(Memories, ScopeTwins):
         On the shared scope it deletes the knowledge, and only with `conversations=True` the anonymous and group ones.
         """
         everything = conversations or is_user(self._key)
-        return personal_data.erase(self._runtime, self._jobs, self._key, checkpointer, everything)
+        return erasing.erase(self._runtime, self._jobs, self._key, checkpointer, everything)
 
     def as_vectorstore(self, collection: str = DEFAULT_COLLECTION) -> "VectorStore":
         """One collection as a LangChain vector store."""

@@ -6,7 +6,7 @@ from langchain_memtools.checks import Duration, Id, checked_id
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.scope_keys import scope_key, stored_scopes, user_id_of
-from langchain_memtools.store import personal_data
+from langchain_memtools.store import erasing, exporting
 from langchain_memtools.store.jobs import Jobs
 from langchain_memtools.store.scope import Scope
 from langchain_memtools.store.session import Session
@@ -46,9 +46,9 @@ class Tenant(TenantTwins):
     @twinned
     def export(self) -> dict[str, Any]:
         """All its data, ready for JSON: the exports of `"shared"` and of `"users"`, and their `"counts"`."""
-        return personal_data.export_tenant(self._runtime, self._key)
+        return exporting.export_tenant(self._runtime, self._key)
 
     @twinned
     def _erase(self, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> Steps[dict[str, int]]:
         """Deletes all of the tenant's data, in a LangGraph checkpointer too, and counts it."""
-        return personal_data.erase_tenant(self._runtime, self._jobs, self._key, checkpointer)
+        return erasing.erase_tenant(self._runtime, self._jobs, self._key, checkpointer)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
-from langchain_core.vectorstores import VectorStore
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 
 from langchain_memtools import limits
@@ -16,26 +15,28 @@ from langchain_memtools.errors import InvalidInput, NotFound
 from langchain_memtools.memories.model import DEFAULT_COLLECTION, Memory
 from langchain_memtools.memories.recall import Search, find
 from langchain_memtools.memories.selection import Selection
+from langchain_memtools.runtime import Runtime
 from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.embedding_model import as_matrix
 from langchain_memtools.steps import Steps, arun, call, run
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.transaction import read_head
-from langchain_memtools.store.memories import Memories, Metadata
-
-_Metadatas = list[dict[str, Any]] | None
-_Scored = list[tuple[Document, float]]
+from langchain_memtools.store.base_vectorstore import BaseVectorStore, Filter, Metadatas, Scored
+from langchain_memtools.store.memories import Memories
 
 
 def document_of(memory: Memory) -> Document:
     return Document(memory.text, id=memory.id, metadata=memory.metadata)
 
 
-class ScopeVectorStore(VectorStore):
+class ScopeVectorStore(BaseVectorStore):
     """A document is a memory. Scores are cosine similarities, or keyword scores in a store without embeddings.
 
-    The text searches take `recall`'s options too, such as `mode="hybrid"`.
+    The text searches take `recall`'s options too, such as `mode="hybrid"`. `add_texts` stores all or none, and a
+    memory that it replaces stays as a version.
     """
+
+    _runtime: Runtime
 
     def __init__(self, scope: Memories, collection: str = DEFAULT_COLLECTION) -> None:
         self.scope = scope
@@ -47,18 +48,7 @@ class ScopeVectorStore(VectorStore):
         model = self._runtime.embedder.model_for(recorded_in(self._runtime.settings()))
         return model.client if model else None
 
-    def add_texts(
-        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
-    ) -> list[str]:
-        """Stores all or none. A text whose id is in the collection replaces that memory, which stays as a version."""
-        return run(self._add_texts(texts, metadatas, ids))
-
-    async def aadd_texts(
-        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
-    ) -> list[str]:
-        return await arun(self._add_texts(texts, metadatas, ids), self._runtime)
-
-    def _add_texts(self, texts: Iterable[str], metadatas: _Metadatas, ids: list[str] | None) -> Steps[list[str]]:
+    def _add_texts(self, texts: Iterable[str], metadatas: Metadatas, ids: list[str] | None) -> Steps[list[str]]:
         items: list[dict[str, Any]] = [{"text": text, "collection": self.collection, "metadata": {}} for text in texts]
         for field, values in (("metadata", metadatas), ("id", ids)):
             if values and len(values) != len(items):
@@ -67,28 +57,13 @@ class ScopeVectorStore(VectorStore):
                 item[field] = value
         return [memory.id for memory in (yield from self.scope._remember_many(items))]
 
-    def similarity_search_with_score(self, query: str, k: int = 4, **options: Any) -> _Scored:
-        return run(self._search(query, k, options))
-
-    async def asimilarity_search_with_score(self, query: str, k: int = 4, **options: Any) -> _Scored:
-        return await arun(self._search(query, k, options), self._runtime)
-
-    def similarity_search(self, query: str, k: int = 4, **options: Any) -> list[Document]:
-        return [document for document, _ in self.similarity_search_with_score(query, k, **options)]
-
-    async def asimilarity_search(self, query: str, k: int = 4, **options: Any) -> list[Document]:
-        return [document for document, _ in await self.asimilarity_search_with_score(query, k, **options)]
-
-    def _search(self, query: str, k: int, options: dict[str, Any]) -> Steps[_Scored]:
+    def _search(self, query: str, k: int, filter: Filter, options: dict[str, Any]) -> Steps[Scored]:
         options.setdefault("mode", "vector" if self._runtime.embedder.active() else "keyword")
-        hits = yield from self.scope._recall(query, k, self.collection, **options)
+        hits = yield from self.scope._recall(query, k, self.collection, filter, **options)
         return [(document_of(hit.memory), hit.score if hit.similarity is None else hit.similarity) for hit in hits]
 
-    def _select_relevance_score_fn(self) -> Callable[[float], float]:
-        return lambda score: min(max(score, 0.0), 1.0)
-
     def similarity_search_by_vector(  # type: ignore[override]
-        self, embedding: list[float], k: int = 4, filter: Metadata | None = None
+        self, embedding: list[float], k: int = 4, filter: Filter = None
     ) -> list[Document]:
         search = Search("", Selection.of(self.collection, filter), checked_count(k, "k", limits.K), mode="vector")
         head, recorded = read_head(self._runtime.records, self.scope._key), recorded_in(self._runtime.settings())

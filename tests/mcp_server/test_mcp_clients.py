@@ -34,7 +34,7 @@ def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mcp")
     (folder / "keys.toml").write_text(KEYS)
     command = [sys.executable, *arguments(folder, "--http", "--port", "0", "--keys", str(folder / "keys.toml"))]
-    command += ["--origin", "https://app.example"]
+    command += ["--origin", "https://App.example/"]  # as copied from an address bar
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+/mcp", server.stderr.readline())[0]

@@ -1,29 +1,25 @@
 """n8n's vector table, or the PGVector Store Tool's, as a LangChain vector store. n8n can go on using it."""
 
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
-from langchain_core.vectorstores import VectorStore
 
 from langchain_memtools.checks import checked_count, checked_id
 from langchain_memtools.errors import Conflict, InvalidInput, needs_extra
 from langchain_memtools.filters import plain_json
 from langchain_memtools.search.embedding_model import EmbeddingModel, as_matrix
 from langchain_memtools.search.similarity import Metric, checked_metric
-from langchain_memtools.steps import Steps, arun, run
+from langchain_memtools.steps import Steps, run
 from langchain_memtools.storage.foreign.vector_table import Row, VectorTable
 from langchain_memtools.storage.urls import kind_of
+from langchain_memtools.store.base_vectorstore import BaseVectorStore, Filter, Metadatas, Scored
 from langchain_memtools.tools.vector_rows import TableRows
 
-Filter = Mapping[str, Any] | None
-_Metadatas = list[dict[str, Any]] | None
-_Scored = list[tuple[Document, float]]
 
-
-class N8nVectorStore(VectorStore):
+class N8nVectorStore(BaseVectorStore):
     """`layout="n8n"` is the table of n8n's PGVector Store node; `layout="tool"` is that of the PGVector Store Tool.
 
     `columns` renames any of id, content, embedding, metadata, collection, external_id, created_at and updated_at.
@@ -67,18 +63,7 @@ class N8nVectorStore(VectorStore):
             return TableRows(self._table_of(collection), self._rows.model, self._rows.metric)
         return self._rows
 
-    def add_texts(
-        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
-    ) -> list[str]:
-        """Adds the texts. One whose id is already in this collection replaces that row."""
-        return run(self._add_texts(texts, metadatas, ids))
-
-    async def aadd_texts(
-        self, texts: Iterable[str], metadatas: _Metadatas = None, *, ids: list[str] | None = None, **kwargs: Any
-    ) -> list[str]:
-        return await arun(self._add_texts(texts, metadatas, ids))
-
-    def _add_texts(self, texts: Iterable[str], metadatas: _Metadatas, ids: list[str] | None) -> Steps[list[str]]:
+    def _add_texts(self, texts: Iterable[str], metadatas: Metadatas, ids: list[str] | None) -> Steps[list[str]]:
         contents = list(texts)
         if any(given is not None and len(given) != len(contents) for given in (metadatas, ids)):
             raise InvalidInput("Give one id and one metadata dict for each text, or none.")
@@ -98,21 +83,7 @@ class N8nVectorStore(VectorStore):
             raise Conflict(f"These ids belong to another collection and were not stored: {', '.join(rows)}.")
         return keys
 
-    def similarity_search_with_score(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> _Scored:
-        return run(self._search(query, k, filter))
-
-    async def asimilarity_search_with_score(
-        self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any
-    ) -> _Scored:
-        return await arun(self._search(query, k, filter))
-
-    def similarity_search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> list[Document]:
-        return [document for document, _ in self.similarity_search_with_score(query, k, filter)]
-
-    async def asimilarity_search(self, query: str, k: int = 4, filter: Filter = None, **kwargs: Any) -> list[Document]:
-        return [document for document, _ in await self.asimilarity_search_with_score(query, k, filter)]
-
-    def _search(self, query: str, k: int, filter: Filter) -> Steps[_Scored]:
+    def _search(self, query: str, k: int, filter: Filter, options: dict[str, Any]) -> Steps[Scored]:
         found = yield from self._rows.search(query, checked_count(k, "k"), filter)
         return [(_document(row), similarity) for row, similarity in found]
 
@@ -121,9 +92,6 @@ class N8nVectorStore(VectorStore):
     ) -> list[Document]:
         found = run(self._rows.search(as_matrix([embedding], 1)[0], checked_count(k, "k"), filter))
         return [_document(row) for row, _ in found]
-
-    def _select_relevance_score_fn(self) -> Callable[[float], float]:
-        return lambda similarity: min(max(similarity, 0.0), 1.0)
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         found = {row.key: row for row in run(self._table.find(ids))}

@@ -15,14 +15,13 @@ from langchain_memtools.conversations.progress import progress_in
 from langchain_memtools.conversations.stored import StoredConversation
 from langchain_memtools.conversations.summaries import SummarySlot
 from langchain_memtools.conversations.writing import joined_by
-from langchain_memtools.errors import Conflict
 from langchain_memtools.interop.transfer.lines import FORMAT, RECORD_SPACES, VERSION, bytes_text, vector_text
+from langchain_memtools.interop.transfer.models import settled_model
 from langchain_memtools.interop.transfer.owners import Part
 from langchain_memtools.interop.transfer.report import Progress, no_progress
 from langchain_memtools.memories.reading import earlier_versions
 from langchain_memtools.memories.views.upkeep import all_exist
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search.embedder import recorded_in
 from langchain_memtools.search.entry import Entry
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow, Record
@@ -49,9 +48,7 @@ def export_lines(
     """The lines of an export: of everything, a tenant, a user, or with `shared` of what belongs to no user."""
     runtime = runtime_of(store)
     settings = runtime.settings()
-    recorded = recorded_in(settings)
-    if recorded and recorded.changing:
-        raise Conflict("A change of embedding model is under way or was cut short. Finish `memtools reembed` first.")
+    recorded = settled_model(settings)
     part = Part(tenant_id, user_id, shared)
     embedding = recorded._asdict() if recorded else None
     yield {"type": "header", "format": FORMAT, "version": VERSION, "exported_at": time.time(), "embedding": embedding}

@@ -6,7 +6,7 @@ from langchain_memtools.errors import Conflict
 from langchain_memtools.interop.transfer.target import Target
 from langchain_memtools.search.embedder import Recorded, record, recorded_in
 from langchain_memtools.storage import spaces
-from langchain_memtools.storage.settings import EMBEDDING
+from langchain_memtools.storage.settings import EMBEDDING, Values
 from langchain_memtools.storage.transaction import Transaction
 
 
@@ -17,12 +17,17 @@ class Reuse(NamedTuple):
     dimensions: int = 0
 
 
+def settled_model(settings: Values) -> Recorded | None:
+    """The store's model. While it is being changed, the vectors are of two models and can be neither read nor added."""
+    if (stored := recorded_in(settings)) and stored.changing:
+        raise Conflict("A change of embedding model is under way or was cut short. Finish `memtools reembed` first.")
+    return stored
+
+
 def agree_on_model(target: Target, exported: Recorded | None, reembed: bool) -> Reuse | None:
     """None if the texts must be embedded by the store's model. A store with no model yet takes the export's."""
     runtime = target.runtime
-    stored, given = recorded_in(runtime.settings()), runtime.embedder.given
-    if stored and stored.changing:
-        raise Conflict("A change of embedding model is under way or was cut short. Finish `memtools reembed` first.")
+    stored, given = settled_model(runtime.settings()), runtime.embedder.given
     if reembed:
         return None
     if exported is None or not exported.tag:

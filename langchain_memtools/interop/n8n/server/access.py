@@ -3,23 +3,13 @@
 import base64
 import hmac
 import ipaddress
-import re
 from collections.abc import Collection
 from contextlib import suppress
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from langchain_memtools.errors import InvalidInput
 from langchain_memtools.http_server import is_loopback
-
-
-def checked_origins(origins: Collection[str]) -> list[str]:
-    tidied = [origin.lower().removesuffix("/") for origin in ([origins] if isinstance(origins, str) else origins)]
-    for origin in tidied:
-        if not re.fullmatch(r"\*|[a-z][\w+.-]*://[^/\s*?#@,]+", origin):
-            raise InvalidInput(f"An origin is a scheme and a host, such as https://example.com, not {origin!r}.")
-    return tidied
 
 
 def check_caller(request: Request, key: str | None, origins: Collection[str]) -> None:

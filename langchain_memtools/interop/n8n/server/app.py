@@ -11,7 +11,7 @@ from langchain_core.language_models import BaseChatModel
 
 from langchain_memtools.checks import checked_count
 from langchain_memtools.errors import InvalidInput, MemtoolsError, NotFound, needs_extra
-from langchain_memtools.http_server import checked_key
+from langchain_memtools.http_server import checked_key, checked_origins
 from langchain_memtools.interop.n8n.addresses import MAX_MEGABYTES
 from langchain_memtools.interop.n8n.runtime.bridge import KEY_VARIABLE
 from langchain_memtools.interop.n8n.runtime.items import Item, MissingVariable, env
@@ -29,7 +29,7 @@ with needs_extra("n8n"):
     from starlette.responses import Response, StreamingResponse
     from starlette.routing import Route
 
-    from langchain_memtools.interop.n8n.server.access import check_caller, checked_origins
+    from langchain_memtools.interop.n8n.server.access import check_caller
     from langchain_memtools.interop.n8n.server.chat import ChatStream, item_of, json_object, shown_messages
 
 _PRIVATE_HEADERS = ("authorization", "proxy-authorization", "cookie")
