@@ -3,7 +3,7 @@
 import pytest
 from langchain_core.vectorstores import InMemoryVectorStore
 
-from benchmarks.forgetting import cases, faults
+from benchmarks.forgetting import Case, cases, faults
 from langchain_memtools import MemoryStore
 from testkit.embeddings import WordEmbeddings
 from testkit.tool_calls import Kit, use
@@ -40,6 +40,20 @@ def test_the_rest_of_a_sentence_is_kept(memory, said, left):
         ann.forget(ann.remember(memory).id)
         store.flush()
         assert [hit.passage for hit in ann.recall_messages(left)] == [left]
+
+
+@pytest.mark.parametrize(
+    ("memory", "said", "other"),
+    [
+        ("Allergic to soy", "I am allergic to soy.", "I am allergic to cats."),
+        ("Works in AI", "I work in AI.", "I work at night."),
+        ("Works in IT", "I work in IT.", "I work at night."),
+        ("Lives in LA", "I live in LA.", "I live with two cats."),
+        ("Married to Dan", "I am married to Dan.", "My sister got married."),
+    ],
+)
+def test_a_word_that_is_spelt_like_a_function_word_still_tells_facts_apart(memory, said, other):
+    assert faults(None, [Case(memory, [said], [other], [said, "Good day."])]) == ([], [])
 
 
 @pytest.mark.parametrize("place", ["store", "vectorstore"])

@@ -1,4 +1,8 @@
-"""The few words of each language that comparing a fact with a sentence needs. English stop words are in search/."""
+"""The few words of each language that comparing a fact with a sentence needs. English stop words are in search/.
+
+The lists of search/languages.toml are longer, and apply only once a text's language is known. A fact is often too short
+to tell its language, so these apply to any text, and must leave out what could be the English word that matters.
+"""
 
 import regex
 
@@ -15,7 +19,7 @@ SUBJECT = regex.compile(
 _FUNCTION_WORDS = """
 ich du wir sie mein meine meinen meiner dein deine habe hast haben bist ist sind ein eine einen einem der das dem und
 gegen auf für von zu im ab seit als nicht kein keine wird dass
-yo tu mi mis su estoy estás está soy eres tengo tienes tiene es el la los las un una de del en que y por para como
+yo tu mi mis su estoy estás está eres tengo tienes tiene es el la los las un una de del en que y por para como
 je vous il elle suis êtes est ai avez mon mes votre le une les des et à au aux depuis
 eu você meu minha sou tenho tem um uma em da na é há o os io sono sei mio mia di che è ik mijn een het heb heeft
 jag är har och jestem jest mam mój moja w z się nie benim bir ve için saya aku anda yang dan
@@ -28,7 +32,7 @@ tôi mình bạn bị là có với của ở và
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 # These could be English, so they are no sign of another language.
-AMBIGUOUS_WORDS = frozenset(regex.findall(r"\w+", "bin hat die den mit con ha ho ma pour ben var van l' j' d' qu'"))
+AMBIGUOUS_WORDS = frozenset(regex.findall(r"\w+", "bin hat die den mit con soy ha ho ma pour ben var van l' j' d' qu'"))
 # The same for scripts without spaces: Chinese, Japanese and Thai.
 PARTICLES = regex.compile(
     r"[我你您他她们們的了是在有对對和很也都就这這那个個吗嗎呢吧啊让讓被把给給]|[正现現]在|已[经經]"

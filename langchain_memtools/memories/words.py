@@ -21,6 +21,7 @@ _TOKEN = regex.compile(
 )
 _NOT_ROOT = regex.compile(r"\p{Mn}|^ال(?=...)")  # accents, and the Arabic article
 _FOREIGN_LETTER = regex.compile(r"[\p{L}--\p{Latin}]|^(?=\p{Ll}).*[\p{L}--\p{ASCII}]", regex.V1)  # not "Tromsø"
+_AFTER_A_WORD = regex.compile(r"(?<=\w )\p{Lu}\p{Ll}+\b(?!['’])")
 
 
 class Word(NamedTuple):
@@ -64,7 +65,7 @@ class Statement(NamedTuple):
 def statement(text: str) -> Statement:
     bare = PARTICLES.sub(_blank, SUBJECT.sub(_blank, text))
     tokens = list(_TOKEN.finditer(bare))
-    lowered = [token[0].lower().replace("’", "'") for token in tokens]
+    lowered = ["" if _is_name(token, bare) else token[0].lower().replace("’", "'") for token in tokens]
     stop = [word.replace("'", "") in STOP_WORDS or word.partition("'")[0] in STOP_WORDS for word in lowered]
     foreign = sum(
         word in FUNCTION_WORDS or bool(_FOREIGN_LETTER.search(token[0]))
@@ -88,6 +89,14 @@ def statement(text: str) -> Statement:
             letters = _NOT_ROOT.sub("", unicodedata.normalize("NFKD", word).casefold())
             words.append(Word(token.span(), letters, terms(word) or word.encode()))
     return Statement(words, any(stop) and not is_foreign, is_foreign)
+
+
+def _is_name(token: regex.Match[str], text: str) -> bool:
+    """Capitals tell "IT", "LA" and "Dan" from the function words that are spelt like them."""
+    word = token[0]
+    if len(word) < 2 or word.islower() or text.isupper():
+        return False
+    return word.isupper() or (word.lower() not in STOP_WORDS and bool(_AFTER_A_WORD.match(text, token.start())))
 
 
 def question_in(sentence: str) -> int:
