@@ -109,7 +109,6 @@ class PostgresLink(psycopg.Connection[Row]):
         self._open_pipeline: psycopg.Pipeline | None = None
         self._pipeline_scope = contextlib.ExitStack()
         self._in_transaction = self._own_transactions = False
-        ((process, isolation),) = self.rows("SELECT pg_backend_pid(), current_setting('transaction_isolation')")
         # Without these limits, a frozen process would hold its locks for ever, and each write that gave up waiting
         # for one would leave a server process behind.
         limits = [
@@ -117,11 +116,15 @@ class PostgresLink(psycopg.Connection[Row]):
             f"idle_in_transaction_session_timeout = {round(1000 * _IDLE_TIMEOUTS * watchdog.timeout)}",
         ]
         self._opening = ["BEGIN ISOLATION LEVEL READ COMMITTED"]
+        settings = [*limits, *tuning, "default_transaction_isolation = read committed"]
+        calls = ("set_config('{}', '{}', false)".format(*setting.split(" = ")) for setting in settings)
         # A pooler makes up the process id that it reports. Behind one, a setting or a prepared statement may be gone
         # by the next transaction.
-        if process == self.info.backend_pid:
-            settings = [*limits, *tuning, "default_transaction_isolation = 'read committed'"]
-            watchdog.run(self, lambda: self.execute("; ".join(f"SET {setting}" for setting in settings)))
+        ((isolation, applied),) = self.rows(
+            "SELECT current_setting('transaction_isolation'), "
+            f"CASE WHEN pg_backend_pid() = {self.info.backend_pid} THEN concat({', '.join(calls)}) END"
+        )
+        if applied:
             self.prepare_threshold, self.prepared_max = 0, _PREPARED
         else:
             self._opening += [f"SET LOCAL {limit}" for limit in limits]
