@@ -1,5 +1,7 @@
 """One bit for each dimension of each vector: enough to shortlist neighbours, from a thirty-second of the bytes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,9 +25,10 @@ class Sketch:
         np.greater(vectors, self._centre, out=signs[:, : vectors.shape[1]])
         return np.packbits(signs, axis=1).view(np.uint64)
 
-    def extend(self, vectors: Vector) -> None:
-        for word, values in zip(self._words, self._bits(vectors).T, strict=True):
-            word.extend(values)
+    def extend(self, blocks: Iterable[Vector]) -> None:
+        if bits := [self._bits(vectors) for vectors in blocks]:
+            for word, values in zip(self._words, np.concatenate(bits).T, strict=True):
+                word.extend(values)
 
     def agreement(self, query: Vector) -> NDArray[np.uint16]:
         """How many bits each vector shares with the query."""

@@ -74,6 +74,5 @@ class Vectors:
         """A rough and quick stand-in for each row's cosine; higher is closer."""
         if self._sketch is None:
             self._sketch = Sketch(self._directions(slice(None, None, len(self) // _SAMPLE + 1)))
-        for block in self._blocks(len(self._sketch), len(self)):
-            self._sketch.extend(self._directions(block))
+        self._sketch.extend(map(self._directions, self._blocks(len(self._sketch), len(self))))
         return self._sketch.agreement(query / (np.linalg.norm(query) or 1))
