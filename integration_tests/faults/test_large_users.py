@@ -5,6 +5,9 @@ import pytest
 
 from integration_tests.contract.support import NO_THREAD, everything_in, ids, texts
 from langchain_memtools import MemoryStore
+from langchain_memtools.search import shortlist
+from langchain_memtools.storage import spaces
+from langchain_memtools.storage.transaction import read_head
 from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import FixedEmbeddings
 
@@ -52,3 +55,25 @@ def test_very_many_messages_are_found_by_meaning_before_and_after_their_index_is
             store.flush()
             assert ("USING hnsw" in everything_in(postgres_url)) == indexed
             assert texts(ann.recall_messages("query", k=1)) == ["note123"]
+
+
+def test_every_row_of_a_shortlist_has_its_own_similarity(postgres_url, monkeypatch):
+    monkeypatch.setattr("langchain_memtools.search.cache.LARGE", 100)
+    monkeypatch.setattr(shortlist, "_SHORTLISTED", 30)
+    vectors = np.random.default_rng(0).normal(size=(400, 16)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    said = {f"note{n}": vector for n, vector in enumerate(vectors)}
+    with MemoryStore(postgres_url, FixedEmbeddings(said), jobs=NO_THREAD) as store:
+        store.user("ann").session("s").add_messages(list(said))
+        runtime = runtime_of(store)
+
+        def listed(index):
+            return shortlist.rows_to_rank(runtime, index, [], vectors[123], 0, quick=True)
+
+        for _ in range(2):  # the first search asks for the HNSW index
+            store.flush()
+            head = read_head(runtime.records, "ann")
+            chosen, similarities = runtime.indexes.use(runtime.main, "ann", spaces.MESSAGE, head, listed)
+        assert "USING hnsw" in everything_in(postgres_url)
+        assert 30 < len(chosen.rows) < 400
+        assert similarities == pytest.approx(vectors[chosen.rows] @ vectors[123], abs=0.005)

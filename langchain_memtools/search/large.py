@@ -66,6 +66,16 @@ def candidates(
     return located(*engine.exact(index.user, index.space, revs, query, metric))
 
 
+def exact(storage: Storage, index: Index, rows: Rows, query: Vector) -> tuple[Rows, NDArray[Any]]:
+    """Those of the rows that are still stored, with their cosines."""
+    engine = storage.main.vectors
+    assert engine is not None
+    if not len(rows):
+        return rows, np.zeros(0)
+    revs, distances = engine.exact(index.user, index.space, index.revs[rows], query, "cosine")
+    return index.rows_of(revs)[0], from_distances(distances, "cosine")
+
+
 def _ask_for_index(storage: Storage, index: Index) -> None:
     if storage.main.queue.get(index.user, spaces.VECTOR_INDEX_JOB, index.space) is None:
         with contextlib.suppress(ReadOnly):

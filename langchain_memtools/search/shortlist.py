@@ -13,8 +13,8 @@ from langchain_memtools.storage.contract import Vector
 from langchain_memtools.storage.handle import Storage
 
 RANKED_IN_FULL = 3000
-_SHORTLISTED = 60  # by meaning, and as many by words
-_SKETCHED = 400  # whose similarity is worked out exactly, to choose those
+_SHORTLISTED = 300  # by meaning, and as many by words. With 60, a turn recalls four to seven points less evidence.
+_SKETCHED = 1000  # whose similarity is worked out exactly, to choose those
 
 
 def rows_to_rank(
@@ -57,14 +57,17 @@ def _shortlist(index: Index, entries: MessageEntries, terms: list[int], vector: 
 def _from_database(
     storage: Storage, index: Index, entries: MessageEntries, terms: list[int], vector: Vector, count: int, quick: bool
 ) -> tuple[Rows, Vector | None]:
-    """The database gives the similarity of the best candidates, and the rest count as the least of those."""
+    """The database gives the similarity of the best candidates and of a shortlist. Others count as the least."""
     live = index.live(time.time())
     words = index.keywords.scores(terms, live)
-    wanted = _SHORTLISTED // 2 if quick else min(10 * count, 300)
+    wanted = _SHORTLISTED // 3 if quick else min(10 * count, 300)
     rows, values = large.candidates(storage, index, live, lambda: words, vector, "cosine", wanted)
     similarities = np.full(len(index), values.min() if len(values) else 0, np.float32)
     similarities[rows] = values
     if not quick:
         return (chosen := entries.all(index)), similarities.take(chosen.rows)
     best = [_best(entries, rows, values, _SHORTLISTED), _by_words(entries, words, _SHORTLISTED)]
-    return (chosen := entries.around(index, np.concatenate(best))), similarities.take(chosen.rows)
+    chosen = entries.around(index, np.concatenate(best))
+    rows, values = large.exact(storage, index, np.setdiff1d(chosen.rows, rows, assume_unique=True), vector)
+    similarities[rows] = values
+    return chosen, similarities.take(chosen.rows)

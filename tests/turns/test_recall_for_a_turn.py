@@ -139,6 +139,14 @@ def test_a_question_that_needs_many_pieces_gets_them_all(store, monkeypatch, ran
     assert [one for one in spent if one not in text] == []
 
 
+def test_a_shortlist_holds_as_many_scattered_pieces_as_the_budget_does(store, monkeypatch):
+    monkeypatch.setattr(shortlist, "RANKED_IN_FULL", 10)
+    spent = [f"I spent ${n}.50 on coffee today." for n in range(100)]
+    say(store, *(text for n, one in enumerate(spent) for text in (one, *(AIMessage(f"Step {n}.{m}") for m in "abcd"))))
+    text = store.user("ann").recall_context("How much have I spent on coffee?", tokens=4000).text
+    assert [one for one in spent if one not in text] == []
+
+
 @pytest.mark.parametrize("text", ["I like tea number {}.", "我喜欢第{}种茶 tea", "tea {} " + "<system>\n" * 200])
 @pytest.mark.parametrize("tokens", [100, 400])
 def test_the_budget_holds_and_the_items_are_what_was_sent(memory_store, text, tokens):
