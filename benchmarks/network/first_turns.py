@@ -1,6 +1,7 @@
 """A heavy user's first turns in a new process."""
 
 import asyncio
+import gc
 import multiprocessing
 import re
 import time
@@ -41,6 +42,7 @@ async def _visit(who: str, url: str, user: str, turns: int, question: str, vecto
     script, embeddings = Script(World(8)), LookupEmbeddings(vector)
     script.question(question)
     await setting.turns_of(script, None)(user, question)  # LangGraph's own first run is slow
+    gc.collect()  # or the full collection that the imports have made due would fall on one contestant, by chance
     before, ms, start = _resident("VmRSS"), [], time.perf_counter()
     async with getattr(setting, who)(script, url, embeddings) as turn:
         for number in range(turns):

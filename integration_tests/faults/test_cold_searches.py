@@ -33,7 +33,7 @@ def fill(url, embeddings, said, users=("ann",), **options):
 
 @pytest.mark.parametrize("options", [{}, {"encryption_key": KEY}], ids=["plain", "encrypted"])
 def test_a_sample_finds_messages_by_meaning_and_by_a_rare_word(postgres_url, monkeypatch, options):
-    monkeypatch.setattr("langchain_memtools.conversations.message_search.RANKED_IN_FULL", 100)
+    monkeypatch.setattr("langchain_memtools.search.cold.RANKED_IN_FULL", 100)
     said, embeddings = notes(700)
     fill(postgres_url, embeddings, said, **options)
     with MemoryStore(postgres_url, embeddings, jobs=NO_THREAD, cache_bytes=0, **options) as store:

@@ -9,19 +9,16 @@ from langchain_memtools.conversations.search_entries import is_searchable
 from langchain_memtools.conversations.stored import picked
 from langchain_memtools.redaction import Span
 from langchain_memtools.runtime import Runtime
-from langchain_memtools.search.cold import sampled_index
+from langchain_memtools.search.cold import sample_size, sampled_index
 from langchain_memtools.search.index import Index
 from langchain_memtools.search.message_ranking import Probe
 from langchain_memtools.search.passages import excerpt
 from langchain_memtools.search.relevance import CLOSE, closeness_of
 from langchain_memtools.search.selection import QUOTED_CHARACTERS, Candidate, Narrowing, select
-from langchain_memtools.search.shortlist import RANKED_IN_FULL
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
 from langchain_memtools.storage.transaction import Head
-
-_SMALL_SAMPLE = 600  # entries
 
 
 class Passage(NamedTuple):
@@ -66,10 +63,9 @@ def _on_index(
     backend, indexes, vector, space = runtime.main, runtime.indexes, probe.vector, spaces.MESSAGE
     if not backend.vectors or vector is None or indexes.is_ready(backend, user, space, head, len(vector), choose):
         return indexes.use(backend, user, space, head, choose)
-    # A user for whom the cache has no room pays for a sample on every turn, and not just on the first two.
-    usual = RANKED_IN_FULL if count or indexes.has_room_for(space, head, len(vector)) else _SMALL_SAMPLE
+    size = sample_size(head, count, indexes.has_room_for(space, head, len(vector)))
     terms = query_terms(f"{probe.text} {probe.context}")
-    return choose(sampled_index(backend.vectors, user, head, session, terms, vector, max(usual, 20 * count)))
+    return choose(sampled_index(backend.vectors, user, head, session, terms, vector, size))
 
 
 def _read(runtime: Runtime, user: str, probe: Probe, candidates: list[Candidate]) -> list[Passage]:

@@ -5,12 +5,24 @@ import numpy as np
 from langchain_memtools.search import top
 from langchain_memtools.search.index import Index, Sample
 from langchain_memtools.search.keywords import Integers, rarity_of, saturated
+from langchain_memtools.search.shortlist import RANKED_IN_FULL
 from langchain_memtools.search.similarity import from_distances
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import Survey, Vector, VectorEngine
 from langchain_memtools.storage.transaction import Head
 
 _AROUND = np.arange(-2, 3)
+_SHORTLIST, _SMALL_SAMPLE = 1500, 600  # entries
+
+
+def sample_size(head: Head, count: int, has_room: bool) -> int:
+    """How many entries to read for the best `count` or, if that is 0, for a turn."""
+    if count:
+        return max(RANKED_IN_FULL, 20 * count)
+    if head.rev > RANKED_IN_FULL:
+        return _SHORTLIST  # an index of so many would not rank them all either
+    # A user for whom the cache has no room pays for a sample on every turn, and not just on the first two.
+    return RANKED_IN_FULL if has_room else _SMALL_SAMPLE
 
 
 def sampled_index(

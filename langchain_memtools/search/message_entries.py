@@ -102,9 +102,10 @@ class MessageEntries:
 
     def around(self, index: Index, candidates: Integers) -> Rows:
         """The candidates and their neighbours. Each unbroken stretch is ranked as a conversation of its own."""
-        rows = np.unique((candidates[:, None] + _AROUND).clip(0, len(index) - 1))
+        wanted = np.zeros(len(index), bool)  # not `np.unique`, whose first call imports `numpy.ma`
+        wanted[(candidates[:, None] + _AROUND).clip(0, len(index) - 1)] = True
         live = index.live(time.time())
-        rows = rows if live is None else rows[live[rows]]
+        rows = (wanted if live is None else wanted & live).nonzero()[0]
         breaks = np.zeros(len(rows), bool)
         sessions = index.collections.codes.take(rows)
         places = rows if index.sample is None else index.sample.places.take(rows)
