@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -78,6 +79,22 @@ class InstantModel(BaseChatModel):
 
     async def _agenerate(self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any):
         return self._generate(messages)
+
+
+class IdleMiddleware(AgentMiddleware):
+    """Has the hooks that memory needs, and does nothing in them: the least that any such middleware can cost."""
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        pass
+
+    async def awrap_model_call(self, request: Any, handler: Any) -> Any:
+        return await handler(request)
+
+    async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
+        return await handler(request)
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        pass
 
 
 def config_for(user: str) -> RunnableConfig:

@@ -8,15 +8,14 @@ embedding model, another library's store), it is a generator that yields that ca
 import asyncio
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
 from langchain_memtools.threads import Threads
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -122,33 +121,3 @@ async def arun(steps: Steps[T], runtime: HasThreads | None = None) -> T:
         else:
             step = await in_thread(_advance, steps.send, result)
     return cast(T, step.value)
-
-
-def blocking(logic: Callable[P, Steps[T]]) -> Callable[P, T]:
-    """The sync method for a generator of steps."""
-
-    @functools.wraps(logic)
-    def method(*args: P.args, **kwargs: P.kwargs) -> T:
-        return run(logic(*args, **kwargs))
-
-    return method
-
-
-def awaitable(logic: Callable[P, Steps[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The async method for a generator of steps."""
-
-    @functools.wraps(logic)
-    async def method(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await arun(logic(*args, **kwargs))
-
-    return method
-
-
-def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The async twin of a method that only touches storage."""
-
-    @functools.wraps(function)
-    async def method(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(function, *args, **kwargs)
-
-    return method

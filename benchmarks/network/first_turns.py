@@ -41,7 +41,7 @@ def _resident(field: str) -> float:
 async def _visit(who: str, url: str, user: str, turns: int, question: str, vector: np.ndarray, answer: str) -> _Visit:
     script, embeddings = Script(World(8)), LookupEmbeddings(vector)
     script.question(question)
-    await setting.turns_of(script, None)(user, question)  # LangGraph's own first run is slow
+    await setting.turns_with(script)(user, question)  # LangGraph's own first run is slow
     gc.collect()  # or the full collection that the imports have made due would fall on one contestant, by chance
     before, ms, start = _resident("VmRSS"), [], time.perf_counter()
     async with getattr(setting, who)(script, url, embeddings) as turn:

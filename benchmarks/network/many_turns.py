@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
+
+from langchain_core.messages import HumanMessage
 
 from benchmarks.bench import Bench
 from benchmarks.data import Memories, World
 from benchmarks.network import setting
 from benchmarks.network.setting import DIMENSIONS, NO_THREAD, Figure, Turn
 from benchmarks.timing import Samples, check, shuffled
-from benchmarks.turns import Script
-from langchain_memtools import MemoryStore
+from benchmarks.turns import IdleMiddleware, Script, config_for
+from langchain_memtools import MemoryMiddleware, MemoryStore
 from langchain_memtools.store.internals import runtime_of
 from testkit.proxy import LatencyProxy, Traffic
 
@@ -91,12 +93,14 @@ def all_at_once(bench: Bench) -> Iterator[Figure]:
     contestants = {
         "ours": setting.ours(script, ours.url, world.embeddings),
         "peer": setting.peer(script, theirs.url, world.embeddings),
-        "none": setting.no_memory(script),
+        "none": nullcontext(setting.turns_with(script)),
+        "idle": nullcontext(setting.turns_with(script, IdleMiddleware())),
     }
     rates = {name: asyncio.run(rate(contestants[name])) for name in shuffled(list(contestants))}
     yield Figure(f"{len(people)} async conversations", "turns a second", rates["ours"], rates["peer"])
     yield Figure("", "times the peer's speed", rates["ours"] / rates["peer"], at_least=2.5)
     yield Figure("", "turns a second with no memory", rates["none"])
+    yield Figure("", "turns a second with a middleware that does nothing", rates["idle"])
 
 
 def warm_trips(bench: Bench) -> Iterator[Figure]:
@@ -104,11 +108,13 @@ def warm_trips(bench: Bench) -> Iterator[Figure]:
     script, person = Script(world), setting.said_by(world, "ann", 200)
     proxy = setting.proxy_to(bench, setting.store_with_messages(bench, world, [person]))
     store = bench.store(proxy.url, embeddings=world.embeddings, jobs=NO_THREAD)
-    turn, user = setting.turns_of(script, store), store.user(person.user)
+    agent, user = script.agent(middleware=[MemoryMiddleware(store)]), store.user(person.user)
 
-    def trips_of_turn() -> int:
+    def trips_of_turn(given: Callable[[str], object]) -> int:
+        store.flush()  # as between a person's turns, the last one has been indexed
         with proxy.counting() as traffic:
-            asyncio.run(turn(person.user, _question(script, world, person)))
+            state = agent.invoke({"messages": given(_question(script, world, person))}, config_for(person.user))
+        check(person.texts[0] in [item["passage"] for item in state["recalled"]], "the turn recalls")
         return traffic.trips
 
     def trips_of_remember() -> int:
@@ -117,8 +123,7 @@ def warm_trips(bench: Bench) -> Iterator[Figure]:
         return traffic.trips
 
     remembering = [trips_of_remember() for _ in range(3)][-1]
-    at_once = [trips_of_turn() for _ in range(4)][-1]
-    after_pause = [store.flush() or trips_of_turn() for _ in range(3)][-1]
-    yield Figure("A warm turn with one tool call", "round trips", at_once, at_most=5)
-    yield Figure("", "once the last turn has been indexed", after_pause, at_most=5)
+    for given, form in ((HumanMessage, "a `HumanMessage`"), (str, "a string")):
+        trips = [trips_of_turn(given) for _ in range(4)][-1]
+        yield Figure(f"A warm turn with one tool call, given {form}", "round trips", trips, at_most=5)
     yield Figure("`remember`", "round trips", remembering, at_most=3)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import numpy as np
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_postgres import PGEngine, PGVectorStore
@@ -93,8 +94,12 @@ def peer_with(bench: Bench, world: World, people: Sequence[Memories]) -> str:
     return table.url
 
 
-def turns_of(script: Script, store: MemoryStore | None) -> Turn:
-    agent = script.agent(middleware=[MemoryMiddleware(store)] if store else [])
+def turns_of(script: Script, store: MemoryStore) -> Turn:
+    return turns_with(script, MemoryMiddleware(store))
+
+
+def turns_with(script: Script, *middleware: AgentMiddleware) -> Turn:
+    agent = script.agent(middleware=middleware)
 
     async def turn(user: str, question: str) -> list[str]:
         state = await agent.ainvoke({"messages": question}, config_for(user))
@@ -102,10 +107,6 @@ def turns_of(script: Script, store: MemoryStore | None) -> Turn:
         return [item["passage"] for item in state.get("recalled", ())]
 
     return turn
-
-
-def no_memory(script: Script) -> AbstractAsyncContextManager[Turn]:
-    return nullcontext(turns_of(script, None))
 
 
 @asynccontextmanager

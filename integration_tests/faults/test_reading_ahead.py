@@ -2,6 +2,7 @@
 
 import pytest
 from langchain.agents.middleware import before_model
+from langchain_core.messages import HumanMessage
 
 from integration_tests.contract.support import NO_THREAD
 from langchain_memtools import MemoryStore, Window, create_memory_agent
@@ -18,12 +19,15 @@ def look_up(query: str) -> str:
     return "Nothing."
 
 
-def recalled_by(agent):
-    return sorted(item["passage"] for item in agent.invoke({"messages": "Where is my blue bike?"}, ANN)["recalled"])
+def recalled_by(agent, given=str):
+    result = agent.invoke({"messages": given("Where is my blue bike?")}, ANN)
+    return sorted(item["passage"] for item in result["recalled"])
 
 
-@pytest.mark.parametrize(("recall", "trips"), [(True, 6), (False, 5)])
-def test_the_round_trips_of_a_warm_turn(postgres_url, recall, trips):
+@pytest.mark.parametrize(
+    ("recall", "given", "trips"), [(True, HumanMessage, 5), (False, HumanMessage, 4), (True, str, 6)]
+)
+def test_the_round_trips_of_a_warm_turn(postgres_url, recall, given, trips):
     # With no latency, the start of a long answer could overtake the end of its request, and count as a trip.
     with (
         LatencyProxy(postgres_url, latency=0.05) as proxy,
@@ -36,7 +40,7 @@ def test_the_round_trips_of_a_warm_turn(postgres_url, recall, trips):
         for _ in range(5):
             store.flush()
             with proxy.counting() as traffic:
-                found = recalled_by(agent)
+                found = recalled_by(agent, given)
         assert ("My blue bike is in the shed" in found, traffic.trips) == (recall, trips)
 
 

@@ -30,6 +30,7 @@ from langchain_memtools.store.internals import runtime_of
 from langchain_memtools.turns.engine import ActiveTurn, Engine, TurnOptions
 from langchain_memtools.turns.identity import given_identity, whose_turn
 from langchain_memtools.turns.knowledge import KnowledgeSetting
+from langchain_memtools.turns.ownership import belongs_to_another
 from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import stamped
 from langchain_memtools.turns.state import TurnState, live_messages, live_start, with_unused_ids
@@ -139,7 +140,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
 
     def _begin(self, state: MemoryState, runtime: Runtime[Any]) -> Steps[dict[str, Any]]:
         config, messages, previous = get_config(), state["messages"], state.get("memtools_turn")
-        if previous and self._engine.belongs_to_another(previous, whose_turn(config, runtime.context)):
+        if previous and belongs_to_another(previous, whose_turn(config, runtime.context), self._engine.options.group):
             return _refusal(messages, previous)
         turn, obsolete = yield from self._engine.begin(messages, previous, config, runtime.context)
         turn.note_start(messages, config)

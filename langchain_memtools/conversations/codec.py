@@ -199,6 +199,11 @@ def has_chosen_id(message: BaseMessage) -> bool:
     return bool(message.id) and not str(message.id).startswith("lc_")
 
 
+def has_given_id(message: BaseMessage) -> bool:
+    """Whether its maker gave it an id. One that LangChain made up for an earlier message counts, as in an edit."""
+    return bool(message.id) and "id" in message.model_fields_set
+
+
 def is_from_user(body: str) -> bool:
     return body.startswith(_USER_PREFIX)
 

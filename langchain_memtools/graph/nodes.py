@@ -67,7 +67,8 @@ class Node(Runnable[Any, Update]):
         if not isinstance(messages, list) or not all(isinstance(m, BaseMessage) for m in messages):
             raise InvalidInput(f"{self.name} needs `messages` with the add_messages reducer, as MessagesState has.")
         for message in messages:
-            message.id = message.id or str(uuid.uuid4())  # as add_messages does
+            if not message.id:
+                message.id = str(uuid.uuid4())  # as add_messages does
         return self._logic(state, ensure_config(config))
 
 

@@ -12,9 +12,10 @@ from langchain_memtools.steps import Steps
 from langchain_memtools.turns.engine import ActiveTurn, Engine
 from langchain_memtools.turns.following import changed_since
 from langchain_memtools.turns.identity import whose_turn
+from langchain_memtools.turns.ownership import belongs_to_another
 from langchain_memtools.turns.state import MADE_BY_A_NODE, TurnState, keyed, live_messages, said_in
+from langchain_memtools.turns.stored_transcript import StoredTranscript
 from langchain_memtools.turns.threads import Thread
-from langchain_memtools.turns.transcripts import StoredTranscript
 from langchain_memtools.turns.unfinished import is_refusal
 
 LOADED, RECALLED = f"{MADE_BY_A_NODE}loaded-", f"{MADE_BY_A_NODE}recalled-"
@@ -89,7 +90,7 @@ def current_turn(
         turn = engine.resume(going_on, going_on["saved"])
     else:
         ended: TurnState | None = previous
-        if previous and not engine.belongs_to_another(previous, whose_turn(config)):
+        if previous and not belongs_to_another(previous, whose_turn(config), group=False):
             ended = yield from _finish(engine, previous, messages, config)
         turn, obsolete = yield from engine.begin(messages, ended, config)
         yield from turn.record_earlier(())

@@ -22,20 +22,17 @@ from langchain_memtools.errors import Conflict, MemtoolsError
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.scope_keys import (
-    is_user,
     scope_key,
-    shared_key,
 )
 from langchain_memtools.storage.transaction import Head
 from langchain_memtools.turns import opening
 from langchain_memtools.turns.attempts import Attempts, attempts_on
 from langchain_memtools.turns.following import snapshot
-from langchain_memtools.turns.histories import called_for, has_other_owner, is_told_user, owner_mark, with_owner
+from langchain_memtools.turns.histories import called_for, is_told_user
 from langchain_memtools.turns.history_transcript import HistoryTranscript
 from langchain_memtools.turns.identity import (
     Caller,
     Identity,
-    current_caller,
     current_collection,
     key_for,
     pinned,
@@ -43,11 +40,13 @@ from langchain_memtools.turns.identity import (
     whose_turn,
 )
 from langchain_memtools.turns.notes import RecallContext
+from langchain_memtools.turns.ownership import ANOTHER_USERS_THREAD, Newcomer, owner_mark, with_owner
 from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
-from langchain_memtools.turns.state import TurnState, keyed, live_start, said_in
-from langchain_memtools.turns.threads import ANOTHER_USERS_THREAD, Thread, named_in, refuse, refused_among
-from langchain_memtools.turns.transcripts import Keyed, StoredTranscript, Transcript
+from langchain_memtools.turns.state import TurnState, keyed, said_in
+from langchain_memtools.turns.stored_transcript import StoredTranscript
+from langchain_memtools.turns.threads import Thread
+from langchain_memtools.turns.transcripts import Keyed, Transcript
 from langchain_memtools.turns.unfinished import unfinished_turn
 from langchain_memtools.turns.upkeep import has_upkeep, keep_summary
 
@@ -222,15 +221,12 @@ class Engine:
         Call the turn's `record_earlier` next, or once guardrails have seen the state.
         """
         who, thread = whose_turn(config, context), Thread.of(config)
-        unwanted: list[str] = []
-        if thread and who.session_id:
-            yield from self._admit(who, thread, messages, previous, config)
-            waiting = _waiting(messages, previous)[:-1]
-            unwanted = [id for owner in {key_for(who), ""} for id in refused_among(self.runtime, owner, waiting)]
-            messages = [message for message in messages if message.id not in unwanted]
+        newcomer = thread and Newcomer(self.runtime, who, thread, config, self.options.group)
+        unwanted = (yield from newcomer.admit(messages, previous)) if newcomer and who.session_id else []
+        messages = [message for message in messages if message.id not in unwanted]
         state = opening.new_turn(messages, who, self.options.group, config, context)
-        if thread and self._signs(thread, config) and named_in(config["configurable"]) != key_for(who):
-            state["owner"] = owner_mark(who)
+        if newcomer and (mark := newcomer.mark):
+            state["owner"] = mark
         # An agent inside a tool works for the one that called it.
         state["collection"] = self.options.collection or current_collection()
         transcript = self._transcript(state, None, resumed=False)
@@ -267,44 +263,3 @@ class Engine:
         if is_told_user(self.history):
             return HistoryTranscript(state, called_for(who, self.history), slot, resumed)
         return HistoryTranscript(state, self.history(who.session_id), slot, resumed, owner_mark(who))
-
-    def belongs_to_another(self, previous: TurnState | None, who: Identity) -> bool:
-        if previous is None:
-            return False
-        return previous.get("tenant") != who.tenant_id or (previous["user"] != who.user_id and not self.options.group)
-
-    def _signs(self, thread: Thread, config: RunnableConfig) -> bool:
-        """A subgraph keeps no state and a checkpoint has only a config's ids, so replies may have to show the user."""
-        return not (thread.is_own or self.options.group or current_caller(config))
-
-    def _admit(
-        self,
-        who: Identity,
-        thread: Thread,
-        messages: Sequence[BaseMessage],
-        previous: TurnState | None,
-        config: RunnableConfig,
-    ) -> Steps[None]:
-        """Refuses a turn on another user's thread, and notes a user's first on this one, so that `erase` finds it."""
-        if previous and self.belongs_to_another(previous, who):
-            raise refuse(self.runtime, key_for(speaker_of(previous)), _waiting(messages, previous))
-        if self._signs(thread, config) and has_other_owner(messages, owner_mark(who)):
-            # A mark does not say whose it is, so the refusal is kept where any owner's next turn finds it.
-            raise refuse(self.runtime, "", _waiting(messages, None)[-1:])
-        user = key_for(who)
-        if not user or (previous and previous["user"] == who.user_id) or thread.has_member(self.runtime, user):
-            return
-        if not (thread.is_own or current_caller(config)):
-            owner, named = (yield from thread.first_user()), named_in(config["configurable"])
-            among_users = not self.options.group and is_user(named) and is_user(owner or "")
-            if owner and named and (owner != named if among_users else shared_key(owner) != shared_key(named)):
-                # The run may bring no input of its own, and only resume one that the owner paused.
-                owners = yield from thread.input_of(owner)
-                raise refuse(self.runtime, owner, [m for m in _waiting(messages, None) if m.id not in owners])
-        thread.add_member(self.runtime, user)
-
-
-def _waiting(messages: Sequence[BaseMessage], previous: TurnState | None) -> list[BaseMessage]:
-    """The user messages at the end of a thread that no turn has taken as its input."""
-    taken = previous["inputs"] if previous else ()
-    return [m for m in messages[live_start(messages) :] if m.type == "human" and m.id not in taken]

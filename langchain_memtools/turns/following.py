@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from langchain_core.messages import BaseMessage
 
 from langchain_memtools.conversations.attachments import attachment_marks
-from langchain_memtools.conversations.codec import decode, has_chosen_id, is_from_user, typed_wording, wording
+from langchain_memtools.conversations.codec import decode, has_given_id, is_from_user, typed_wording, wording
 from langchain_memtools.conversations.reconcile import Alignment, align, edited_in_place, stored_exchanges
 from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import Writer
@@ -91,7 +91,7 @@ def follow_client(writer: Writer, said: Sequence[BaseMessage], turn_id: str) -> 
 def _follow_edit(writer: Writer, inputs: Sequence[BaseMessage]) -> Steps[None]:
     """A user message that has the id of a stored one, and other words, is an edit of it."""
     for message in inputs:
-        row = _row_of(writer, message.id) if has_chosen_id(message) else None
+        row = _row_of(writer, message.id) if has_given_id(message) else None
         if row and row.aside is None and _reworded(row, message):
             yield from _rewind(writer, row)
 

@@ -1,18 +1,13 @@
-"""Calls a developer's function that finds a conversation's history, and keeps apart those whom it cannot tell apart."""
+"""Calls a developer's function that finds a conversation's history."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
-from langchain_core.messages import BaseMessage
-
-from langchain_memtools.conversations.writing import digest
-from langchain_memtools.errors import Conflict, InvalidInput
-from langchain_memtools.turns.identity import Identity, key_for
+from langchain_memtools.errors import InvalidInput
+from langchain_memtools.turns.identity import Identity
 
 T = TypeVar("T")
-
-_OWNER = "memtools_owner"
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
@@ -38,24 +33,3 @@ def called_for(who: Identity, function: Callable[..., T]) -> T:
             "Give the function of (user_id, session_id) a third parameter, tenant_id."
         )
     return function(*who)
-
-
-def owner_mark(who: Identity) -> str:
-    """Says whose a message is without naming them. It is empty for nobody."""
-    return (key := key_for(who)) and digest(key)
-
-
-def with_owner(messages: Sequence[BaseMessage], mark: str) -> list[BaseMessage]:
-    return [m.model_copy(update={"response_metadata": m.response_metadata | {_OWNER: mark}}) for m in messages]
-
-
-def has_other_owner(messages: Sequence[BaseMessage], mark: str) -> bool:
-    return any(message.response_metadata.get(_OWNER, mark) != mark for message in messages)
-
-
-def check_owner(messages: Sequence[BaseMessage], mark: str) -> None:
-    if has_other_owner(messages, mark):
-        raise Conflict(
-            "This conversation belongs to another user. Give each user's conversation a session id of its own, "
-            "or give history= a function of (user_id, session_id)."
-        )

@@ -10,8 +10,9 @@ from langchain_memtools.conversations.conversation import ListConversation
 from langchain_memtools.conversations.reconcile import Alignment, align, listed_exchanges
 from langchain_memtools.conversations.repair import REFUSED_RESULTS, repaired
 from langchain_memtools.conversations.summaries import SummarySlot
+from langchain_memtools.errors import Conflict
 from langchain_memtools.steps import Steps, call
-from langchain_memtools.turns.histories import check_owner, with_owner
+from langchain_memtools.turns.ownership import has_other_owner, with_owner
 from langchain_memtools.turns.state import TurnState
 from langchain_memtools.turns.transcripts import FIRST_READ, Keyed, Transcript
 from langchain_memtools.turns.unfinished import Unfinished
@@ -55,8 +56,11 @@ class HistoryTranscript(Transcript):
             messages = list((yield from call(history.newest, history.anewest, count)))
         else:
             messages = yield from call(lambda: list(history.messages), history.aget_messages)
-        if self._owner is not None:
-            check_owner(messages, self._owner)
+        if self._owner is not None and has_other_owner(messages, self._owner):
+            raise Conflict(
+                "This conversation belongs to another user. Give each user's conversation a session id of its own, "
+                "or give history= a function of (user_id, session_id)."
+            )
         return messages
 
     def holds_inputs(self) -> bool:

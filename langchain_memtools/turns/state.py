@@ -76,7 +76,8 @@ def keyed(live: Sequence[BaseMessage], stored: Sequence[str], keep_calls: bool, 
     messages: dict[str, BaseMessage] = {}
     callers: dict[str, str | None] = {}
     for message in live:
-        message.id = message.id or str(uuid.uuid4())
+        if not message.id:
+            message.id = str(uuid.uuid4())
         calls = calls_of(message)
         callers |= {one["id"]: message.id for one in calls}
         if not is_said(message) or message.id in stored or (not keep_calls and (calls or message.type == "tool")):

@@ -1,30 +1,24 @@
-"""A LangGraph thread: what its checkpointer knows, and whose it is."""
+"""What a LangGraph thread's checkpointer knows of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memtools import upstream
-from langchain_memtools.checks import key_of
 from langchain_memtools.conversations.codec import wording
-from langchain_memtools.conversations.writing import THREADS, digest, has_membership, note_membership
-from langchain_memtools.errors import Conflict
-from langchain_memtools.runtime import Runtime
+from langchain_memtools.conversations.writing import digest
 from langchain_memtools.steps import Steps, call
-from langchain_memtools.storage import spaces
 from langchain_memtools.storage.scope_keys import (
     is_user,
     scope_key,
 )
-from langchain_memtools.storage.transaction import Transaction
 from langchain_memtools.turns.state import said_in
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-ANOTHER_USERS_THREAD = "This thread belongs to another user. Give each user's conversation a thread id of its own."
 _LOOKED_BACK = 24  # checkpoints
 
 
@@ -101,27 +95,3 @@ class Thread(NamedTuple):
         """The ids of the messages that were last in the state during that user's recent runs."""
         theirs = [saved for saved in (yield from self._checkpoints()) if named_in(saved.metadata) == user]
         return {message.id for saved in theirs for message in _messages_in(saved)[-1:]}
-
-    def has_member(self, runtime: Runtime, user: str) -> bool:
-        return has_membership(runtime, user, THREADS, key_of(self.id, "thread_id"))
-
-    def add_member(self, runtime: Runtime, user: str) -> None:
-        note_membership(runtime, user, THREADS, key_of(self.id, "thread_id"))
-
-
-def refuse(runtime: Runtime, owner: str, intruding: Sequence[BaseMessage]) -> Conflict:
-    """A node that raises cannot take the input out of the thread, so it is noted for the owner's next turn to drop."""
-
-    def work(transaction: Transaction) -> None:
-        for message in intruding:
-            transaction.put(spaces.REFUSED, spaces.ALL, digest(message.id), "{}")
-
-    runtime.transact(owner, work)
-    return Conflict(ANOTHER_USERS_THREAD)
-
-
-def refused_among(runtime: Runtime, owner: str, messages: Sequence[BaseMessage]) -> list[str]:
-    """The ids of those that another user sent."""
-    ids = {digest(message.id): message.id for message in messages if message.id}
-    found = runtime.records.get(owner, spaces.REFUSED, spaces.ALL, list(ids)) if ids else []
-    return [ids[record.id] for record in found]

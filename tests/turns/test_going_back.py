@@ -372,3 +372,10 @@ def test_an_edit_of_only_the_image(kind, memory_store, chat, model, threads):
     assert sent(model) == ["What is this?"]
     assert "dog.png" in repr(model.requests[-1])
     assert len(chat.branches("q1")) == 2
+
+
+def test_an_edit_by_an_id_that_langchain_made_up(kind, memory_store, model):
+    running, first = program(kind, memory_store, model), HumanMessage("I live in Oslo")
+    running.say([first])
+    running.say([HumanMessage("I live in Bergen", id=first.id)])
+    assert sent(model) == ["I live in Bergen"]
