@@ -56,6 +56,9 @@ def _compare(bench: Bench, world: World) -> list[Comparison]:
             times[stage][name].ms += samples.ms
 
     measure("later", warm, world.queries(people, bench.size(400, 12)))
+    queries = world.queries(people, bench.size(100, 4))
+    nearest = [*map(our_search(store, mode="vector"), queries)]
+    check(share_of_nearest(queries, nearest) >= 0.99, f"a cached search by vector finds 99% of the true top {K}")
     others = {FLOOR: bare.in_database, **peers}
     for _ in range(bench.size(10, 1)):
         with MemoryStore(url, embeddings=world.embeddings) as fresh:

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 # Set to a major version, such as 16, to fetch and test that Postgres in place of the usual one.
 VERSION = os.environ.get("MEMTOOLS_TEST_POSTGRES_VERSION", "")
-PACKAGES = (f"postgresql={VERSION}" if VERSION else "postgresql", "pgvector", "redis-server")
 
 
 class ServerMissing(RuntimeError):
@@ -24,13 +23,13 @@ def is_root() -> bool:
 
 
 @cache
-def postgres_directory() -> Path:
+def postgres_directory(version: str = VERSION) -> Path:
     """The folder of `postgres` and `initdb`, in an installation that has pgvector."""
-    if not VERSION and (found := shutil.which("postgres")):
+    if not version and (found := shutil.which("postgres")):
         directory = Path(found).resolve().parent
         if _has_pgvector(directory) and (not is_root() or _open_to_all(directory)):
             return directory
-    return _installed("Postgres with pgvector", "MEMTOOLS_TEST_POSTGRES_URL")
+    return _installed(f"Postgres {version or '15 or later'} with pgvector", "MEMTOOLS_TEST_POSTGRES_URL", version)
 
 
 @cache
@@ -61,14 +60,14 @@ def _open_to_all(directory: Path) -> bool:
     return all(folder.stat().st_mode & stat.S_IXOTH for folder in (directory, *directory.parents))
 
 
-def _environment() -> Path:
+def _environment(version: str) -> Path:
     if is_root():  # Postgres then runs as `nobody`, who cannot enter root's home
-        return Path(tempfile.gettempdir(), f"memtools-servers{VERSION}-0")
-    return Path.home() / ".cache" / f"memtools-servers{VERSION}"
+        return Path(tempfile.gettempdir(), f"memtools-servers{version}-0")
+    return Path.home() / ".cache" / f"memtools-servers{version}"
 
 
-def _installed(wanted: str, variable: str) -> Path:
-    environment = _environment()
+def _installed(wanted: str, variable: str, version: str = VERSION) -> Path:
+    environment = _environment(version)
     programs = environment / "bin"
     environment.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{environment}.lock"):
@@ -83,7 +82,8 @@ def _installed(wanted: str, variable: str) -> Path:
                 f"Tests that need no server of their own can also use {variable} (see compose.yaml)."
             )
         shutil.rmtree(environment, ignore_errors=True)  # what an interrupted installation left
-        command = [micromamba, "create", "-y", "-p", environment, "--override-channels", "-c", "conda-forge", *PACKAGES]
+        packages = (f"postgresql={version}" if version else "postgresql", "pgvector", "redis-server")
+        command = [micromamba, "create", "-y", "-p", environment, "--override-channels", "-c", "conda-forge", *packages]
         result = subprocess.run(command, capture_output=True, text=True, umask=0o022)
         if result.returncode:
             raise ServerMissing(f"micromamba could not install {wanted}:\n{result.stderr[-2000:]}")

@@ -35,9 +35,9 @@ class Postgres(Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for clients to leave
     refuses_root = True
 
-    def __init__(self, *, durable: bool = False, **settings: object) -> None:
+    def __init__(self, *, durable: bool = False, version: str = binaries.VERSION, **settings: object) -> None:
         super().__init__()
-        self._programs = binaries.postgres_directory()
+        self._programs = binaries.postgres_directory(version)
         self._settings = {
             "listen_addresses": HOST,
             "port": self.port,

@@ -64,7 +64,7 @@ def _visits(bench: Bench, urls: dict[str, str], person: Memories, turns: int) ->
     proxies = {who: setting.proxy_to(bench, url) for who, url in urls.items() if "://" in url}
     asked = *setting.question_about(person), person.texts[0]
     samples: dict[str, list[list[float]]] = {who: [] for who in urls}
-    for _ in range(bench.size(3, 1)):
+    for _ in range(bench.size(5, 1)):
         for who in shuffled(list(urls)):
             proxy = proxies.get(who)
             with ProcessPoolExecutor(1, processes) as pool, proxy.counting() if proxy else nullcontext(Traffic()) as t:

@@ -17,6 +17,8 @@ from integration_tests.contract.support import NO_THREAD, Breakable, echo_model,
 from integration_tests.formats.released import load_format
 from langchain_memtools import InvalidInput, JobOptions, MemoryStore, MemtoolsError, NotFound, Unavailable
 from langchain_memtools.storage.sql.migrations import postgres_setup_sql
+from langchain_memtools.store.internals import runtime_of
+from testkit import servers
 from testkit.embeddings import WordEmbeddings
 from testkit.process import wait_until
 
@@ -39,6 +41,22 @@ def use_everything(url, **options):
 def with_login(url, login):
     parts = urlsplit(url)
     return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def test_postgres_16_upgrades_an_old_store_and_does_everything(start_server, monkeypatch):
+    monkeypatch.setattr("langchain_memtools.search.cache.LARGE", 100)
+    url = start_server(lambda: servers.Postgres(version="16")).url
+    assert run_sql(url, "SHOW server_version")[0][0].startswith("16.")
+    use_everything(url, schema="fresh")
+    load_format(url, 1)
+    with MemoryStore(url, WordEmbeddings(8), jobs=NO_THREAD) as store:
+        assert store.user("ann").get("tea").text == "Likes black tea"
+        store.user("many").session("s").add_messages([f"my note{n}" for n in range(600)])
+        for _ in range(4):  # a scan, a scan while words load, a scan that asks for the HNSW index, and that index
+            store.flush()
+            assert "my note77" in store.user("many").recall_context("What was my note77?").text
+            runtime_of(store).indexes.wait()
+    assert run_sql(url, "SELECT 1 FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'")
 
 
 def test_eight_threads_work_through_a_transaction_pooler(pgbouncer_url):
