@@ -52,11 +52,14 @@ _SHAPES = [
         (_PASSWORD, rf"(?i:{'|'.join(_PASSWORD)}){_EQUALS}[\"'](\w[^\n\"'`]{{5,200}})[\"'](?!\w)"),
     )
 ]
+_HINTS = {hint for hints, _ in _SHAPES for hint in hints}
 
 
 def _secret_spans(text: str) -> list[Span]:
     lowered = text.lower()
-    shapes = (shape for hints, shape in _SHAPES if any(hint in lowered for hint in hints))
+    if not (held := {hint for hint in _HINTS if hint in lowered}):
+        return []
+    shapes = (shape for hints, shape in _SHAPES if not held.isdisjoint(hints))
     return [match.span(1) for shape in shapes for match in shape.finditer(text)]
 
 
@@ -65,8 +68,11 @@ def masked(text: str, start: int = 0, end: int | None = None, withheld: Iterable
 
     Secrets are looked for in the whole text, since a part of one has no known shape.
     """
+    secrets = _secret_spans(text)
+    if not secrets and not withheld:
+        return text[start:end]
     end = len(text) if end is None else end
-    cuts = [(*span, _GAP) for span in withheld] + [(*span, _MASK) for span in _secret_spans(text)]
+    cuts = [(*span, _GAP) for span in withheld] + [(*span, _MASK) for span in secrets]
     pieces: list[str] = []
     position = start
     for first, last, filler in sorted(cuts):

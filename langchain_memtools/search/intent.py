@@ -111,10 +111,10 @@ def _is_sum(text: str) -> bool:
 
 def dependence(text: str, reply: str = "") -> float:
     """How much the message leans for its subject on the turns before it, which ended in `reply`: 0 to 1."""
-    need, words = need_of(text), _word_count(text)
-    if need is Need.NOTHING:
+    words = _word_count(text)
+    if words > 2 * _SHORT or (need := need_of(text)) is Need.NOTHING:
         return 0
-    if words <= 2 * _SHORT and _REFERS_BACK.search(text) and not language_of(text):
+    if _REFERS_BACK.search(text) and not language_of(text):
         return 1
     asked = any(one.rstrip().endswith(QUESTION_MARKS) for one in (text, reply))
     if words <= 3 and len(query_terms(text)) <= 2 and (asked or need >= Need.PERSONAL):

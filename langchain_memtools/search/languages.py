@@ -48,15 +48,15 @@ def language_of(text: str) -> Language | None:
     """None for English, for a language that has no lists, and for a text that is too short to tell."""
     text = text[:_SAMPLE]
     words = _WORD.findall(text.lower())
+    if text.isascii() and _telling_words().isdisjoint(words):
+        return None
     english = sum(word in STOP_WORDS for word in words)
     if not text.isascii() and len(_KANA.findall(text)) + len(_HAN.findall(text)) > 3 * english:
         return languages()["japanese" if _KANA.search(text) else "chinese"]
-    listed = [word for word in words if word in _common_words()]
-    telling = {word for word in listed if word not in STOP_WORDS and not _ALSO_ENGLISH.fullmatch(word)}
-    if not telling:
+    if not (telling := _telling_words().intersection(words)):
         return None
     possible = [language for language in languages().values() if telling & language.common_words]
-    counts = [sum(word in language.common_words for word in listed) for language in possible]
+    counts = [sum(word in language.common_words for word in words) for language in possible]
     could_be_keywords = text.isascii() and "?" not in text  # in which one such word may be a name
     return possible[counts.index(max(counts))] if max(counts) > max(english, could_be_keywords) else None
 
@@ -70,5 +70,7 @@ def is_english(text: str) -> bool:
 
 
 @cache
-def _common_words() -> frozenset[str]:
-    return frozenset(word for language in languages().values() for word in language.common_words)
+def _telling_words() -> frozenset[str]:
+    """The common words of the other languages that are not English too."""
+    common = {word for language in languages().values() for word in language.common_words}
+    return frozenset(word for word in common - STOP_WORDS if not _ALSO_ENGLISH.fullmatch(word))

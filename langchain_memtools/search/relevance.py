@@ -1,6 +1,6 @@
 """Whether a text bears on a query at all. A rank cannot say: among unrelated texts, one still comes first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,16 +27,15 @@ def closeness(similarity: Any, share: Any, inflated: float = 0) -> Any:
     return similarity + share / 2
 
 
-def closeness_of(texts: Sequence[str], cosines: Sequence[float | None], probe: Probe) -> list[float]:
+def closeness_of(texts: Iterable[str], cosines: Iterable[float | None], probe: Probe) -> Iterator[float]:
     """For texts at hand. A cosine is under the store's model, or None if it is not known."""
-    queries = [query_terms(probe.text), query_terms(f"{probe.text} {probe.context}")]
-    wanted, found = queries[0] + queries[1], []
+    own, wider = query_terms(probe.text), query_terms(f"{probe.text} {probe.context}")
+    wanted = own + wider
     for text, cosine in zip(texts, cosines, strict=True):
         held = terms_held(text, wanted)
-        share = max(len(held.intersection(terms)) / (len(terms) or 1) for terms in queries)
+        share = max(len(held.intersection(terms)) / (len(terms) or 1) for terms in (own, wider)) if held else 0
         similarity = UNKNOWN_SIMILARITY * (share > 0) if cosine is None else probe.scale.standard(cosine)
-        found.append(float(closeness(similarity, share, probe.inflation)))
-    return found
+        yield float(closeness(similarity, share, probe.inflation))
 
 
 def inflation(probe: Probe, cosines: Any) -> float:

@@ -17,9 +17,7 @@ from langchain_memtools.search.languages import is_english
 from langchain_memtools.search.message_columns import Scores
 from langchain_memtools.search.message_entries import MessageEntries, Rows
 from langchain_memtools.search.message_ranking import Probe, rank_passages
-from langchain_memtools.search.relevance import (
-    inflation,
-)
+from langchain_memtools.search.relevance import inflation
 from langchain_memtools.search.shortlist import rows_to_rank
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage.handle import Storage
@@ -35,6 +33,7 @@ class Budget(NamedTuple):
 
     characters: int
     min_similarity: float | None = None  # the developer's, in place of our floors; a shared word also passes
+    rivals: Sequence[tuple[float, int]] = ()  # the closeness and characters of each memory that shares the budget
 
 
 class Narrowing(NamedTuple):
@@ -51,7 +50,7 @@ class Candidate(NamedTuple):
     entry: Entry
     score: float
     similarity: float | None
-    closeness: float
+    closeness: float  # for a turn, that of its rank: the best passage has the highest that any has
     repeats: tuple[float, ...]  # the other times at which the same was said
 
 
@@ -75,15 +74,20 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     scores = rank_passages(probe, similarity, rows.keywords, rows.columns, now)
     allowed &= scores > 0
     if budget:
-        groups = _within(budget.characters, rows, allowed, scores, count)
+        cost = np.minimum(rows.size, QUOTED_CHARACTERS) + _LINE_CHARACTERS
+        groups = _within(budget.characters, cost, rows, allowed, scores, count)
+        places = [group[0] for group in groups]
+        closeness = sorted(eligibility.closeness[places].tolist(), reverse=True)
+        groups = groups[: _beside_rivals(budget, closeness, cost[places].tolist())]
         if not named_periods(probe.text, now, rows.columns.years):
             groups = [_latest_first(group, rows) for group in groups]
     else:
         best = _of_messages(rows, allowed, scores, count) if narrowing.one_per_message else None
         groups = [[place] for place in (top.best_among(allowed, scores, count).tolist() if best is None else best)]
+        closeness = eligibility.closeness[[place for (place,) in groups]].tolist()
     places = [group[0] for group in groups]
     cosines = [None] * len(places) if similarity is None else similarity[places].tolist()
-    numbers = zip(scores[places].tolist(), cosines, eligibility.closeness[places].tolist(), strict=True)
+    numbers = zip(scores[places].tolist(), cosines, closeness[: len(places)], strict=True)
     sessions = [index.collections.distinct[code] for code in rows.conversation[places].tolist()]
     entries = Entry.parse_all([index.bodies[row] for row in rows.rows[places].tolist()])
     repeats = [tuple(rows.columns.at[group[1:]].tolist()) if len(group) > 1 else () for group in groups]
@@ -115,9 +119,8 @@ def _sampled_cosines(index: Index, probe: Probe) -> Scores:
     return index.sample.similarities[own] if index.sample else index.similarities(probe.vector, "cosine", own)
 
 
-def _within(characters: int, rows: Rows, allowed: Mask, scores: Scores, count: int) -> list[list[int]]:
+def _within(characters: int, cost: Integers, rows: Rows, allowed: Mask, scores: Scores, count: int) -> list[list[int]]:
     """The passages that give the most for their length, each with its repeats, until `characters` are spent."""
-    cost = np.minimum(rows.size, QUOTED_CHARACTERS) + _LINE_CHARACTERS
     # A score is the logarithm of the odds that a passage is needed, so this is the odds for each character.
     worth = scores - np.log(np.maximum(cost, _SHORTEST_WORTHWHILE))
     places = allowed.nonzero()[0]
@@ -136,6 +139,20 @@ def _within(characters: int, rows: Rows, allowed: Mask, scores: Scores, count: i
             groups[key] = [place]
             characters -= size
     return list(groups.values())
+
+
+def _beside_rivals(budget: Budget, closeness: list[float], costs: list[int]) -> int:
+    """How many of the passages the closer memories leave room for. The others need not be read."""
+    left, rivals = budget.characters, sorted(budget.rivals)
+    for count, (close, cost) in enumerate(zip(closeness, costs, strict=True)):
+        while rivals and rivals[-1][0] > close:
+            _, taken = rivals.pop()
+            if taken < left - budget.characters // 10:  # sizes are estimates, and one that may not fit takes no room
+                left -= taken
+        if left <= 0:
+            return count
+        left -= cost
+    return len(costs)
 
 
 def _latest_first(repeats: list[int], rows: Rows) -> list[int]:

@@ -56,7 +56,7 @@ def query_terms(text: str) -> list[int]:
 
 def terms_held(text: str, wanted: Sequence[int]) -> set[int]:
     """Which of a query's terms the text has."""
-    return set(_unpacked(terms(text))).intersection(wanted)
+    return set(wanted).intersection(_unpacked(terms(text)))
 
 
 def _unpacked(packed: bytes) -> tuple[int, ...]:

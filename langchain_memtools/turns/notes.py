@@ -114,7 +114,7 @@ def _item(note: Note, at: datetime, tokens: int) -> RecalledItem:
         "id": note.id,
         "source": note.source,
         "passage": note.text,
-        "score": note.score,
+        "score": round(note.score, 4),
         "at": at.isoformat(),
         "tokens": tokens,
         "collection": note.collection,

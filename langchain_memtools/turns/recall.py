@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from operator import itemgetter
@@ -164,7 +164,7 @@ class Recaller:
         if own:
             selection = Selection.of(self._options.collection or query.collection)
             ranked.append(self._memories(user, own, selection, probe))
-            ranked.append((yield from self._passages(query, own, probe, selection)))
+            ranked.append((yield from self._passages(query, own, probe, selection, ranked)))
         return written([*self._summary(user), *_merged(ranked)], self._options.tokens, zone, time.time())
 
     def _vector(self, subject: Subject, heads: list[Head]) -> Steps[Vector | None]:
@@ -227,15 +227,18 @@ class Recaller:
                 id, source = from_key(hit.record.id), _source_of(body)
                 source = source and masked(source)
                 label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
-                note = Note(kind, id, source, masked(body["text"]), close + _MEMORY_BONUS, changed_at(body), label)
-                notes.append(note._replace(collection=from_key(hit.record.collection)))
+                said, score, collection = masked(body["text"]), close + _MEMORY_BONUS, from_key(hit.record.collection)
+                notes.append(Note(kind, id, source, said, score, changed_at(body), label, collection=collection))
         return notes
 
-    def _passages(self, query: Query, head: Head, probe: Probe, selection: Selection) -> Steps[list[Note]]:
+    def _passages(
+        self, query: Query, head: Head, probe: Probe, selection: Selection, memories: list[list[Note]]
+    ) -> Steps[list[Note]]:
         options, in_view = self._options, query.in_view
         if options.messages == 0:
             return []
-        budget = Budget(int(_CHARACTERS_PER_TOKEN * options.tokens), options.min_similarity)
+        rivals = [(score, len(note.label) + len(note.text)) for notes in memories for score, note in _scored(notes)]
+        budget = Budget(int(_CHARACTERS_PER_TOKEN * options.tokens), options.min_similarity, rivals)
         narrowing = Narrowing(skipped=(to_key(in_view.session), in_view.holds) if in_view else None, budget=budget)
         narrowing = narrowing._replace(collections=marks_of(selection))
         passages = find_passages(self._runtime, query.user, head, probe, limits.K, narrowing)
@@ -280,16 +283,17 @@ def _note(quote: Quote, probe: Probe) -> Note:
     return Note(kind, id, session, text, found.closeness, row.at, label, remark, (row.turn, row.seq, span[0]))
 
 
+def _scored(notes: list[Note]) -> Iterator[tuple[float, Note]]:
+    """A list's order rests on more than closeness, but only that can be compared between lists."""
+    return zip(sorted((note.score for note in notes), reverse=True), notes, strict=True)
+
+
 def _merged(rankings: list[list[Note]]) -> list[Note]:
     """One ranking, with each text once. Each list keeps its own order, and its best note is sure of a place."""
-    merged = []
-    for notes in rankings:
-        # A list's order rests on more than closeness, but only that can be compared between lists.
-        scores = sorted((note.score for note in notes), reverse=True)
-        merged += [(place == 0, scores[place], note) for place, note in enumerate(notes)]
+    merged = [(place == 0, *scored) for notes in rankings for place, scored in enumerate(_scored(notes))]
     saved = {fingerprint_of(note.text) for *_, note in merged if note.kind == "memory"}
     distinct: dict[tuple[str, str], Note] = {}
     for _, score, note in sorted(merged, key=itemgetter(0, 1), reverse=True):
         if not (note.place and saved and fingerprint_of(note.text) in saved):
-            distinct.setdefault((note.label, note.text), note._replace(score=round(score, 4)))
+            distinct.setdefault((note.label, note.text), note if score == note.score else note._replace(score=score))
     return list(distinct.values())
