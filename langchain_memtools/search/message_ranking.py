@@ -14,6 +14,7 @@ from langchain_memtools.search.calibration import REFERENCE, Scale
 from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import Period, named_periods
 from langchain_memtools.search.intent import Need
+from langchain_memtools.search.keywords import Integers
 from langchain_memtools.search.message_columns import MessageColumns, Scores
 from langchain_memtools.search.message_words import Matcher, WordMatches
 from langchain_memtools.search.terms import query_terms
@@ -38,6 +39,7 @@ WEIGHTS = {
 # A turn has room for dozens of passages, and so gains by reaching further than a search for the best few.
 _TURN_BREADTH = 0.4
 _LEAST_TRUST = 0.25
+_FEWEST_NAMING = 5  # passages, for their mean to say something of the name
 _WEEK = 7 * 86400
 
 Signal = tuple[str, NDArray[Any]]
@@ -89,8 +91,24 @@ def signals(
 ) -> dict[str, NDArray[Any]]:
     """Each signal that applies to the query, with a value of at most 1 for every row."""
     speakers, topic = cues.mentions(probe.text, rows.speakers)
-    words = WordMatches(query_terms(f"{topic} {probe.context}"), keywords, rows)
+    terms = query_terms(f"{topic} {probe.context}")
+    words = WordMatches(terms, keywords, rows)
+    if similarity is not None and (names := [term for term in query_terms(probe.text) if term not in terms]):
+        similarity = _discounted(similarity, keywords.matches(names)[1])
     return dict(chain(_content(words, similarity, _trust(probe), rows), _circumstances(probe, speakers, rows, now)))
+
+
+def _discounted(similarity: Scores, naming: Integers) -> Scores:
+    """Takes from the passages that name a speaker what the name alone adds to their similarity.
+
+    To an embedding model, "Thanks, Ann!" is closer to "What does Ann grow?" than "I grow beans" is.
+    """
+    names = np.zeros(len(similarity), bool)
+    names[naming] = True
+    if not _FEWEST_NAMING <= np.count_nonzero(names) <= len(names) - _FEWEST_NAMING:
+        return similarity
+    lift = max(similarity[names].mean() - similarity[~names].mean(), 0)
+    return np.subtract(similarity, lift * names, dtype=np.float32)
 
 
 def _content(words: WordMatches, similarity: Scores | None, trust: float, rows: MessageColumns) -> Iterator[Signal]:
