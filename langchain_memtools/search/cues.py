@@ -107,6 +107,10 @@ def is_about_taste(fact: str, query: str) -> bool:
     return bool(_SAVED_TASTE.search(fact)) or bool(language and language.has(fact, "taste"))
 
 
+def has_name(query: str) -> bool:
+    return bool(_NAME.search(query))
+
+
 def wants_time(query: str) -> bool:
     return bool(_WANTS_TIME.search(query))
 

@@ -10,7 +10,7 @@ from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import named_periods
 from langchain_memtools.search.entry import Role, fingerprint_of
 from langchain_memtools.search.intent import Need
-from langchain_memtools.search.languages import is_english
+from langchain_memtools.search.languages import is_english, language_of
 from langchain_memtools.search.message_columns import Scores
 from langchain_memtools.search.message_entries import Rows
 from langchain_memtools.search.message_ranking import Probe
@@ -42,6 +42,8 @@ class Eligibility:
             measured = probe.scale.standard(similarity)
             # The vector of a very long passage stands for its beginning only, and one that was refused has none.
             unknown = (rows.size > EMBEDDED_CHARACTERS) | (similarity == 0)
+            if language_of(probe.text):  # even a multilingual model may not know the word that matters
+                unknown |= self._share >= 0.5
             self._standard = np.where(unknown, np.maximum(measured, self._standard), measured)
         self.closeness: Scores = closeness(self._standard, self._share)
 
@@ -77,9 +79,14 @@ class Eligibility:
             columns = self._columns
             told = (columns.role != Role.AI.value) & (~columns.asks | columns.has(Trait.OF_SELF))
             if not self._is_about_their_world(close[told & columns.from_user]):
-                matching: Mask = close >= np.where(told, CLOSE, VERY_CLOSE)
-                return among & (matching | (columns.timeline.best_in_previous_turn(close) >= VERY_CLOSE))
+                return among & self._close_matches(close, told)
         return among & self._related(self.closeness * among, now)
+
+    def _close_matches(self, close: Scores, told: Mask) -> Mask:
+        """With the replies to a very close one, and the results that `for_search` let in for a like request."""
+        before = self._columns.timeline.best_in_previous_turn
+        matching: Mask = (close >= np.where(told, CLOSE, VERY_CLOSE)) | (before(close) >= VERY_CLOSE)
+        return matching | ((self._columns.role == Role.TOOL.value) & (before(close * (self._share > 0)) >= NEAR))
 
     def _echoes(self) -> Mask:
         """Earlier askings of this question, and answers that failed. They match well and tell the model nothing."""
@@ -106,7 +113,10 @@ class Eligibility:
         if len(told) < _LONG_HISTORY:
             return False
         if self._is_english:
-            return cues.about_someone(text) and told.max() >= _NEARLY_CLOSE
+            # Among several people, a name that is no speaker's may be a nickname, wherever it stands.
+            people = np.count_nonzero(np.bincount(self._columns.speaker[self._columns.from_user]))
+            of_someone = cues.about_someone(text) or (people > 1 and cues.has_name(text))
+            return of_someone and told.max() >= _NEARLY_CLOSE
         # The model may not know the language, but the user has seldom used the words of a general question.
         term, row, _ = self._rows.keywords.matches(self._terms)
         used = np.unique(term[self._columns.from_user[row]])

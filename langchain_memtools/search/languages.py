@@ -8,7 +8,9 @@ from importlib.resources import files
 from langchain_memtools.search.english import STOP_WORDS
 
 _WORD = re.compile(r"[^\W\d_]+")
-_KANA, _HAN = re.compile(r"[\u3040-\u30ff]"), re.compile(r"[\u3400-\u9fff]")
+# The languages that are told by their script. Japanese has Chinese characters too, so it is tried first.
+_SCRIPTS = {"japanese": "\u3040-\u30ff", "korean": "\uac00-\ud7af", "chinese": "\u3400-\u9fff"}
+_OF_SCRIPTS = re.compile(f"[{''.join(_SCRIPTS.values())}]")
 _UNSPACED = ("chinese", "japanese")
 # Common words elsewhere that an English search may well consist of: "civil war hat".
 _ALSO_ENGLISH = re.compile("war|hat|die|den|bin|son|hay|ben|met|van|pour|com(?:e|ment)|non|per|con|men|mine?|[a-z]")
@@ -51,8 +53,8 @@ def language_of(text: str) -> Language | None:
     if text.isascii() and _telling_words().isdisjoint(words):
         return None
     english = sum(word in STOP_WORDS for word in words)
-    if not text.isascii() and len(_KANA.findall(text)) + len(_HAN.findall(text)) > 3 * english:
-        return languages()["japanese" if _KANA.search(text) else "chinese"]
+    if len(_OF_SCRIPTS.findall(text)) > 3 * english:
+        return next(languages()[name] for name, script in _SCRIPTS.items() if re.search(f"[{script}]", text))
     if not (telling := _telling_words().intersection(words)):
         return None
     possible = [language for language in languages().values() if telling & language.common_words]

@@ -100,15 +100,18 @@ class Timeline:
         takes_over[1:] |= (np.diff(rows.speaker[order]) != 0) | np.diff(rows.from_user[order])
         turn = np.empty(len(rows), np.float32)
         turn[order] = np.cumsum(takes_over) + 1
-        self._in_previous_turn = self.around(turn)[:REACH] == turn - 1
+        self._in_previous_turn = self.around(turn, after=False) == turn - 1
 
-    def around(self, scores: Scores) -> Scores:
-        """Line `REACH + n` holds each row's score `n` passages later, or 0 past the edge of its sitting."""
+    def around(self, scores: Scores, after: bool = True) -> Scores:
+        """Line `REACH + n` holds each row's score `n` passages later, or 0 past the edge of its sitting.
+
+        Without `after`, there are only the lines of the passages before.
+        """
         slots = np.zeros(self.size, np.float32)
         slots[self.slot] = scores
-        return slots.take(self._neighbours)
+        return slots.take(self._neighbours if after else self._neighbours[:REACH])
 
     def best_in_previous_turn(self, scores: Scores) -> Scores:
         """For each row, the best score among the nearby messages that it replies to."""
-        best: Scores = (self.around(scores)[:REACH] * self._in_previous_turn).max(axis=0)
+        best: Scores = (self.around(scores, after=False) * self._in_previous_turn).max(axis=0)
         return best

@@ -23,18 +23,26 @@ def closeness(similarity: Any, share: Any, inflated: float = 0) -> Any:
     A similarity that is `inflated` is noisy too, by about as much again, and the words then stand in for it.
     """
     if inflated:
-        similarity = np.maximum(similarity - 2 * inflated, min(inflated, UNKNOWN_SIMILARITY) * (share > 0))
+        similarity = np.maximum(similarity - 2 * inflated, min(4 * inflated, UNKNOWN_SIMILARITY) * (share > 0))
     return similarity + share / 2
 
 
-def closeness_of(texts: Iterable[str], cosines: Iterable[float | None], probe: Probe) -> Iterator[float]:
-    """For texts at hand. A cosine is under the store's model, or None if it is not known."""
+def closeness_of(
+    texts: Iterable[str], cosines: Iterable[float | None], probe: Probe, strict: bool = False
+) -> Iterator[float]:
+    """For texts at hand. A cosine is under the store's model, or None if it is not known.
+
+    If `strict`, and the model can judge, a part of the query's words counts for little: "Works as a nurse" has half
+    of those of "How do magnets work?".
+    """
     own, wider = query_terms(probe.text), query_terms(f"{probe.text} {probe.context}")
     wanted = own + wider
     for text, cosine in zip(texts, cosines, strict=True):
         held = terms_held(text, wanted)
         share = max(len(held.intersection(terms)) / (len(terms) or 1) for terms in (own, wider)) if held else 0
         similarity = UNKNOWN_SIMILARITY * (share > 0) if cosine is None else probe.scale.standard(cosine)
+        if strict and cosine is not None and not probe.inflation:
+            share *= share
         yield float(closeness(similarity, share, probe.inflation))
 
 

@@ -204,21 +204,24 @@ class Recaller:
         kind: Kind = "memory" if own else "knowledge"
         usual = options.tokens // _TOKENS_PER_FACT if own else _KNOWLEDGE_ENTRIES
         count = usual if options.k is None else options.k
-        floor = (REMOTE if probe.need >= Need.PERSONAL else CLOSE - _MEMORY_BONUS) if own else _KNOWLEDGE_FLOOR
+        strict = own and probe.need <= Need.GENERAL
+        floor = CLOSE - _MEMORY_BONUS if strict else REMOTE if own else _KNOWLEDGE_FLOOR
         tastes = own and probe.need is Need.ADVICE
         text = f"{probe.text} {probe.context}".strip()
-        search = Search(text, selection, 2 * count, options.min_similarity, unless_words_match=True)
+        spare = count if tastes or strict else min(count, 5)  # a taste may rank low, and `inflation` needs a sample
+        search = Search(text, selection, count + spare, options.min_similarity, unless_words_match=True)
         while True:
             hits = find(self._runtime, user, head, search, probe.vector) if count else []
             distinct = {fingerprint_of((body := body_of(hit.record))["text"]): (hit, body) for hit in reversed(hits)}
             if len(distinct) >= count or len(hits) < (search.k or 0):
                 break
             search = search._replace(k=8 * len(hits))
-        if own and probe.need <= Need.GENERAL:
+        if strict:
             cosines = [hit.similarity for hit in hits if hit.similarity is not None]
             probe = probe._replace(inflation=inflation(probe, cosines))
         best = sorted(distinct.values(), key=lambda pair: -pair[0].score)
-        closeness = closeness_of([body["text"] for _, body in best], [hit.similarity for hit, _ in best], probe)
+        texts, similarities = [body["text"] for _, body in best], [hit.similarity for hit, _ in best]
+        closeness = closeness_of(texts, similarities, probe, strict)
         notes: list[Note] = []
         for (hit, body), close in zip(best, closeness, strict=True):
             if len(notes) == count:

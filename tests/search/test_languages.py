@@ -17,6 +17,8 @@ NEEDS = {
         "Привет, как дела?",
         "非常感谢你的帮助",
         "おはようございます！",
+        "Dzień dobry, jak się masz?",
+        "정말 감사합니다",
         "¿Cuánto es 17 * 23?",
     ],
     Need.GENERAL: [
@@ -25,6 +27,10 @@ NEEDS = {
         "Qual é a capital da Austrália?",
         "Chi ha scritto la Divina Commedia?",
         "Почему небо голубое?",
+        "Когда пала Римская империя?",
+        "¿Cuándo cayó el Imperio romano?",
+        "Ile kości ma człowiek?",
+        "나뭇잎은 왜 노랗게 변해?",
         "谁写了《红楼梦》？",
     ],
     Need.PERSONAL: [
@@ -34,6 +40,8 @@ NEEDS = {
         "Missä asun?",
         "Какой был номер моего билета?",
         "我住在哪里？",
+        "Gdzie jest mój paszport?",
+        "우리 형은 어디에 살아?",
     ],
     Need.ADVICE: ["Was soll ich heute kochen?", "Tu me conseilles quel film ?", "晚饭吃什么好？", "夕食は何がいい？"],
 }

@@ -84,6 +84,17 @@ def test_a_name_never_costs_the_query_its_subject(query, speaker, expected):
     assert mentions(query, [speaker]) == expected
 
 
+def test_a_passage_gains_no_meaning_by_addressing_the_speaker_that_the_query_names():
+    thanks = [Said("thanks Ann", session=n, speaker="Bob", similarity=0.5) for n in range(1, 7)]
+    others = [Said("fine then", session=n, speaker="Ann", similarity=0.1) for n in range(7, 13)]
+    assert (
+        scores("What does Ann grow?", [Said("runner beans", speaker="Bob", similarity=0.4), *thanks, *others])[
+            :7
+        ].argmax()
+        == 0
+    )
+
+
 def test_without_names_pronouns_choose_between_user_and_assistant():
     user, assistant = Said("the Astoria hotel"), Said("the Bristol hotel", from_user=False)
     assert_prefers("Can you tell me my hotel?", user, assistant)

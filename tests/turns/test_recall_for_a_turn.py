@@ -83,7 +83,16 @@ def test_a_question_beside_pasted_text_is_the_query(store, shape):
 
 
 @pytest.mark.parametrize(
-    "message", ["Hi", "Thanks a lot!", "Hola", "What is 12 * 7?", "What is the capital of Australia?", "Explain tides."]
+    "message",
+    [
+        "Hi",
+        "Thanks a lot!",
+        "Hola",
+        "What is 12 * 7?",
+        "What is the capital of Australia?",
+        "Explain tides.",
+        "How do magnets work?",
+    ],
 )
 def test_nothing_is_recalled_when_nothing_bears_on_the_message(store, message):
     for fact in FACTS:
@@ -207,6 +216,31 @@ def test_a_question_about_someone_who_is_no_speaker_gets_all_that_is_related(sto
     assert sent(store, "When did Napoleon die?") == ""
 
 
+def test_among_several_people_a_question_with_a_nickname_gets_all_that_is_related(store):
+    late = [HumanMessage(f"The bus was {n} minutes late.", name="Tom") for n in range(20)]
+    said = ["I have taken up pottery as a hobby.", "I go climbing too."]
+    say(store, *(HumanMessage(text, name="Katherine") for text in said), *late)
+    assert "climbing" in sent(store, "Which hobbies keep Kit busy?")
+    assert sent(store, "What is the capital of Australia?") == ""
+
+
+def test_passages_that_closer_facts_leave_no_room_for_are_not_read(memory_store):
+    ann = memory_store.user("ann")
+    say(memory_store, *(f"On day {n} of the long trip we stopped by the road and had some tea." for n in range(80)))
+    alone = ann.recall_context("my green tea")
+    ann.remember_many([f"Likes green tea {n}, and my green tea" + ", green tea" * 10 for n in range(30)])
+    shared = ann.recall_context("my green tea")
+    assert shared.tokens > 1400
+    assert 0 < sum(item["kind"] == "message" for item in (*shared.items, *shared.missed)) < len(alone.items) / 2
+
+
+def test_facts_that_are_too_long_to_fit_take_no_room_from_passages(memory_store):
+    ann = memory_store.user("ann")
+    say(memory_store, *(f"On day {n} of the long trip we stopped by the road and had some tea." for n in range(80)))
+    ann.remember_many([f"Number {n}: " + "my green tea " * 150 for n in range(6)])
+    assert ann.recall_context("my green tea").tokens > 1400
+
+
 # Facts, something said, a greeting, a general question, and a question about what was said. A model wrote them.
 ABROAD = [
     (
@@ -241,6 +275,7 @@ def test_a_language_that_the_model_does_not_know_brings_nothing_unrelated(store,
     [
         ("Забронируй мне билет до Москвы.", "Какой номер у моего билета до Москвы?", "Как зовут мою собаку?"),
         ("帮我订一张去北京的票。", "我的票号是多少？", "我的狗叫什么名字？"),
+        ("帮我订一家周五在维也纳的酒店。", "维也纳那家酒店的预订号是多少？", "肯尼亚的首都是哪里？"),
     ],
 )
 def test_a_result_in_english_is_found_by_the_request_that_it_answered(store, request_, question, other):
