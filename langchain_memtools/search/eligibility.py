@@ -86,7 +86,8 @@ class Eligibility:
         """With the replies to a very close one, and the results that `for_search` let in for a like request."""
         before = self._columns.timeline.best_in_previous_turn
         matching: Mask = (close >= np.where(told, CLOSE, VERY_CLOSE)) | (before(close) >= VERY_CLOSE)
-        return matching | ((self._columns.role == Role.TOOL.value) & (before(close * (self._share > 0)) >= NEAR))
+        matching |= (self._columns.role == Role.TOOL.value) & (before(close * (self._share > 0)) >= NEAR)
+        return matching
 
     def _echoes(self) -> Mask:
         """Earlier askings of this question, and answers that failed. They match well and tell the model nothing."""
@@ -116,7 +117,7 @@ class Eligibility:
             # Among several people, a name that is no speaker's may be a nickname, wherever it stands.
             people = np.count_nonzero(np.bincount(self._columns.speaker[self._columns.from_user]))
             of_someone = cues.about_someone(text) or (people > 1 and cues.has_name(text))
-            return of_someone and told.max() >= _NEARLY_CLOSE
+            return bool(of_someone and told.max() >= _NEARLY_CLOSE)
         # The model may not know the language, but the user has seldom used the words of a general question.
         term, row, _ = self._rows.keywords.matches(self._terms)
         used = np.unique(term[self._columns.from_user[row]])

@@ -114,7 +114,8 @@ def dependence(text: str, reply: str = "") -> float:
     words = _word_count(text)
     if words > 2 * _SHORT or (need := need_of(text)) is Need.NOTHING:
         return 0
-    if _REFERS_BACK.search(text) and not language_of(text):
+    language = language_of(text)
+    if (language.pattern("refers") if language else _REFERS_BACK).search(text):
         return 1
     asked = any(one.rstrip().endswith(QUESTION_MARKS) for one in (text, reply))
     if words <= 3 and len(query_terms(text)) <= 2 and (asked or need >= Need.PERSONAL):

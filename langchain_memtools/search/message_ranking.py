@@ -108,7 +108,8 @@ def _discounted(similarity: Scores, naming: Integers) -> Scores:
     if not _FEWEST_NAMING <= np.count_nonzero(names) <= len(names) - _FEWEST_NAMING:
         return similarity
     lift = max(similarity[names].mean() - similarity[~names].mean(), 0)
-    return np.subtract(similarity, lift * names, dtype=np.float32)
+    discounted: Scores = np.subtract(similarity, lift * names, dtype=np.float32)
+    return discounted
 
 
 def _content(words: WordMatches, similarity: Scores | None, trust: float, rows: MessageColumns) -> Iterator[Signal]:

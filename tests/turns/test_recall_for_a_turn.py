@@ -61,6 +61,7 @@ def test_advice_is_given_with_allergies_in_view_and_without_unrelated_facts(stor
         ["I need a present for Maja", "When is her birthday again?"],
         ["I need a present for Maja", "Something cheap?", "And when is the birthday?"],
         ["Necesito un regalo para Maja", "¿Cuándo es su cumpleaños?"],
+        ["Ich brauche ein Geschenk für Maja", "Wann hat sie Geburtstag?"],
     ],
 )
 def test_a_follow_up_is_about_the_subject_of_the_last_turns(store, turns):
