@@ -159,7 +159,8 @@ def worker(
             with output.progress_bar("Running jobs"):
                 store.flush()
             left = store.jobs.list()
-            counts = {"failed": (failed := sum(job.status == "failed" for job in left)), "waiting": len(left) - failed}
+            failed = sum(job.status in ("failed", "retrying") for job in left)  # flush leaves a job its later attempts
+            counts = {"failed": failed, "waiting": len(left) - failed}
             hint = " Jobs that wait need --model or --embeddings." if counts["waiting"] else ""
             output.show_result(common.json, counts, f"Done. Left in the queue: {output.counted(counts)}.{hint}")
             raise typer.Exit(FAILED if failed else 0)

@@ -243,6 +243,15 @@ def test_failed_jobs_are_listed_retried_and_run(openai_server):
     assert (data("jobs"), data("list", "-u", "ann")[0]["text"]) == ([], "Keeps bees")
 
 
+def test_a_single_run_of_the_worker_fails_if_a_job_did_though_it_will_be_tried_again(openai_server):
+    with open_store("memtools.db", embeddings=None, extract=True, model=ScriptedModel([])) as store:
+        store.user("ann").session("s").add_messages(["I keep bees"])
+    openai_server.script(lambda _: HttpError(401, "wrong key"))
+    result = run("worker", "--once", "--model", "openai:gpt-5-mini", "--json", code=1)
+    assert json.loads(result.stdout) == {"failed": 1, "waiting": 0}
+    assert [job["status"] for job in data("jobs")] == ["retrying"]
+
+
 def test_a_worker_stops_cleanly_when_told(filled):
     with subprocess.Popen([*PROGRAM, "worker"], stderr=subprocess.PIPE, text=True) as worker:
         assert "Running the jobs" in worker.stderr.readline()
