@@ -45,7 +45,3 @@ def _messages(state):
 
 def speaking(user="ann", session="s1"):
     return {"configurable": {"user_id": user, "thread_id": session}}
-
-
-def texts(messages):
-    return [message.text for message in messages]

@@ -5,7 +5,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 
 from langchain_memtools import MemoryStore, Summary, Window
-from testkit.graphs import memory_graph, speaking, texts
+from testkit.agents import texts
+from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
 

@@ -9,8 +9,8 @@ from langchain_memtools import Conflict, create_memory_agent
 from langchain_memtools.conversations.reconcile import align, stored_exchanges
 from langchain_memtools.graph import GraphStore
 from langchain_memtools.store.internals import conversation_of
-from testkit.agents import without_fillers
-from testkit.graphs import speaking, texts
+from testkit.agents import texts, without_fillers
+from testkit.graphs import speaking
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
 

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from langchain_memtools import Conflict, InvalidInput, MemoryStore, Summary, Window, create_memory_agent
 from langchain_memtools.graph import load_context, recall_memories, save_messages
-from testkit.agents import without_fillers
+from testkit.agents import texts, without_fillers
 from testkit.embeddings import FixedEmbeddings
-from testkit.graphs import memory_graph, speaking, texts
+from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
 from testkit.validity import assert_valid
 

@@ -5,7 +5,8 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langchain_memtools import ChatMessageHistory, Conflict, RememberTool, create_agent_executor, create_memory_agent
-from testkit.graphs import memory_graph, speaking, texts
+from testkit.agents import texts
+from testkit.graphs import memory_graph, speaking
 from testkit.models import ScriptedModel, calls
 
 
