@@ -19,7 +19,7 @@ from testkit.servers import postgres_server, redis_server
 
 GROUPS = {
     "peers": ["recall", "bulk", "history", "agent", "stores", "billing"],
-    "scale": ["many_users", "one_collection", "write_then_search", "concurrency"],
+    "scale": ["turn_recall", "many_users", "one_collection", "write_then_search", "concurrency"],
     "production": ["network", "network_others", "network_largest"],
     "interfaces": ["width", "startup", "inspector"],
 }

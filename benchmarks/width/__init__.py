@@ -1,5 +1,7 @@
 """Every feature through every interface, on each back end, with some data and with ten times as much."""
 
+import sys
+import time
 from collections import defaultdict
 
 from benchmarks.bench import BACKENDS, Bench
@@ -25,12 +27,14 @@ INTERFACES = {
 }
 _GROWTH = 10
 _UNCOUNTED = 2
+_PATIENCE = 1  # seconds, with preparation, after which a feature is not repeated further
 
 
 def run(bench: Bench) -> Result:
     small = bench.size(500, 6)
     times: dict[tuple[str, str, bool], dict[str, list[float]]] = defaultdict(dict)
     for backend in BACKENDS:
+        print(f"  {backend}", file=sys.stderr)
         with bench.case() as case:
             subjects = [Subject(case, backend, size) for size in (small, _GROWTH * small)]
             for interface, features_of in INTERFACES.items():
@@ -50,7 +54,7 @@ def run(bench: Bench) -> Result:
         f"One user has {small:,} memories and a conversation of {small:,} messages, and then {_GROWTH} times as many. "
         "The last column marks work that must read or write all of them. Chat models answer at once. Commands run in "
         "this process, on a keyword-only store that each opens anew, and the MCP client is in this process too. "
-        "`port` is given a workflow with a tool for every 100 memories."
+        "`port` is given a workflow with a tool for every 100 memories. A slow call is repeated less."
     )
     columns = ["Feature", "Interface", *BACKENDS, "Worst growth", "Expected"]
     return Result(tables=[Table("Every feature, small → large (p50 ms)", columns, rows, note)])
@@ -58,9 +62,11 @@ def run(bench: Bench) -> Result:
 
 def _p50s(pair: tuple[Feature, ...], interface: str, repeats: int) -> list[float]:
     """The first calls of each, which load what it keeps, are not counted."""
-    times = [Samples() for _ in pair]
-    for _ in range(_UNCOUNTED + repeats):
+    times, started = [Samples() for _ in pair], time.monotonic()
+    for done in range(_UNCOUNTED + repeats):
+        if done >= 2 and time.monotonic() - started > _PATIENCE:
+            break
         for feature, samples in zip(pair, times, strict=True):
             result = samples.time(feature.call, feature.prepare())
             check(feature.worked(result), f"{feature.name} works through the {interface} (got {result!r:.200})")
-    return [Samples(samples.ms[_UNCOUNTED:]).p50 for samples in times]
+    return [Samples(samples.ms[_UNCOUNTED:] or samples.ms[-1:]).p50 for samples in times]
