@@ -8,6 +8,7 @@ import pytest
 from integration_tests.contract.support import NO_THREAD, ids, texts
 from langchain_memtools import MemoryStore
 from langchain_memtools.search.index import Index
+from langchain_memtools.storage.sql.pgvector import PgVector
 from langchain_memtools.store.internals import runtime_of
 from testkit.embeddings import FixedEmbeddings
 from testkit.proxy import LatencyProxy
@@ -78,6 +79,20 @@ def test_searches_go_on_while_an_index_loads_and_an_erasure_drops_it(postgres_ur
         release.set()
         indexes.wait()
         assert (indexes.nbytes, ann.recall("query")) == (0, [])
+
+
+def test_an_index_loads_after_the_search_that_earned_it(postgres_url, monkeypatch):
+    (said, embeddings), cached, scan = notes(600), [], PgVector.scan
+    with MemoryStore(postgres_url, embeddings, jobs=NO_THREAD) as store:
+        ann, indexes = store.user("ann"), runtime_of(store).indexes
+        ann.remember_many(said)
+        monkeypatch.setattr(
+            PgVector, "scan", lambda *given: indexes.wait() or cached.append(indexes.nbytes) or scan(*given)
+        )
+        for _ in range(3):
+            assert texts(ann.recall("query", k=1)) == [said[123]]
+            indexes.wait()
+        assert cached == [0, 0]
 
 
 def test_users_who_take_turns_do_not_push_each_other_out_of_a_small_cache(postgres_url):

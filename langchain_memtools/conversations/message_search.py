@@ -61,11 +61,15 @@ def _on_index(
 ) -> list[Candidate]:
     """The process's index of the user's messages or, until there is one, a sample that the database chooses."""
     backend, indexes, vector, space = runtime.main, runtime.indexes, probe.vector, spaces.MESSAGE
-    if not backend.vectors or vector is None or indexes.is_ready(backend, user, space, head, len(vector), choose):
+    if (engine := backend.vectors) is None or vector is None:
         return indexes.use(backend, user, space, head, choose)
-    size = sample_size(head, count, indexes.has_room_for(space, head, len(vector)))
-    terms = query_terms(f"{probe.text} {probe.context}")
-    return choose(sampled_index(backend.vectors, user, head, session, terms, vector, size))
+
+    def in_sample() -> list[Candidate]:
+        size = sample_size(head, count, indexes.has_room_for(space, head, len(vector)))
+        terms = query_terms(f"{probe.text} {probe.context}")
+        return choose(sampled_index(engine, user, head, session, terms, vector, size))
+
+    return indexes.search(backend, user, space, head, len(vector), choose, in_sample)
 
 
 def _read(runtime: Runtime, user: str, probe: Probe, candidates: list[Candidate]) -> list[Passage]:

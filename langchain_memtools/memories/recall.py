@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -75,9 +76,10 @@ def find(runtime: Runtime, user: str, head: Head, search: Search, vector: Vector
     # Where the stored terms are outdated, only an index can search: it makes its own.
     simple = not (selection.filter or selection.tests) and head.terms == terms_version()
     engine, cache = backend.vectors if simple else None, runtime.indexes
-    if engine and vector is not None and not cache.is_ready(backend, user, spaces.MEMORY, head, len(vector), in_index):
+    if engine and vector is not None:
+        in_database = partial(_in_database, engine, user, search, terms, vector)
         with contextlib.suppress(_Overtaken):
-            return _in_database(engine, user, search, terms, vector)
+            return cache.search(backend, user, spaces.MEMORY, head, len(vector), in_index, in_database)
     return cache.use(backend, user, spaces.MEMORY, head, in_index)
 
 

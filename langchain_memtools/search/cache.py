@@ -63,43 +63,56 @@ class IndexCache(ForkAware):
     def has_room_for(self, space: str, head: Head, width: int) -> bool:
         return self.nbytes + expected_bytes(space, min(head.rev, LARGE), width) <= self._limit
 
-    def is_ready(
-        self, backend: Backend, user: str, space: str, head: Head, width: int, search: Callable[[Index], object]
-    ) -> bool:
-        """For a search that the database could answer alone: whether `use` would serve it without a long load.
+    def search(
+        self,
+        backend: Backend,
+        user: str,
+        space: str,
+        head: Head,
+        width: int,
+        in_index: Callable[[Index], T],
+        in_database: Callable[[], T],
+    ) -> T:
+        """Searches the index if that needs no long load, and otherwise the database.
 
-        If not, and the user is searched often enough, their index is loaded in the background. `search` is then run on
-        it once, which builds what searches keep with an index.
+        If the user is searched often enough, their index is then loaded in the background. `in_index` is run on it
+        once, which builds what searches keep with an index.
         """
         key = (user, space)
         with self._lock:
-            if key in self._loads:
-                return False
             slot = self._slots.get(key)
             has_room = slot is None and self.has_room_for(space, head, width)
-            if slot is None and not self._has_earned(key, has_room):
-                return False
+            wanted = key not in self._loads and (slot is not None or self._has_earned(key, has_room))
             held = slot.head if slot else None
-            known = held.rev if held and (held.epoch, held.model) == (head.epoch, head.model) else 0
-            if head.rev - known <= _LOADED_IN_PASSING:
-                return True
+        known = held.rev if held and (held.epoch, held.model) == (head.epoch, head.model) else 0
+        if wanted and head.rev - known <= _LOADED_IN_PASSING:
+            return self.use(backend, user, space, head, in_index)
 
-            def load() -> None:
-                try:
-                    with self._one_load:
-                        # The loads ahead of this one may have taken the room.
-                        if not has_room or self.has_room_for(space, head, width):
-                            self.use(backend, user, space, head, search)
-                except MemtoolsError as error:
-                    logger.debug("An index was not loaded, so searches stay in the database: %s", error)
-                finally:
-                    with self._lock:
-                        del self._loads[key]
+        def load() -> None:
+            # The loads ahead of this one may have taken the room.
+            if not has_room or self.has_room_for(space, head, width):
+                self.use(backend, user, space, head, in_index)
 
-            if len(self._loads) < _MOST_LOADS:
-                self._loads[key] = threading.Thread(target=load, name="memtools-index", daemon=True)
+        found = in_database()
+        if wanted:  # only now, so that it overlaps the model's call, and does not slow this search
+            self._in_background(key, load)
+        return found
+
+    def _in_background(self, key: _Key, load: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                with self._one_load:
+                    load()
+            except MemtoolsError as error:
+                logger.debug("An index was not loaded, so searches stay in the database: %s", error)
+            finally:
+                with self._lock:
+                    del self._loads[key]
+
+        with self._lock:
+            if key not in self._loads and len(self._loads) < _MOST_LOADS:
+                self._loads[key] = threading.Thread(target=run, name="memtools-index", daemon=True)
                 self._loads[key].start()
-        return False
 
     def _has_earned(self, key: _Key, has_room: bool) -> bool:
         """Counts a search that found no index. A process that searches a user once never loads theirs."""
