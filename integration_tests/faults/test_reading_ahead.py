@@ -1,5 +1,6 @@
 """On Postgres, a turn's first reads share the round trip that saves its input, and see all that came before it."""
 
+import psycopg
 import pytest
 from langchain.agents.middleware import before_model
 from langchain_core.messages import HumanMessage
@@ -73,3 +74,15 @@ def test_a_turn_sees_what_another_process_changed_after_it_began(url, key, other
         pending.append(change)
         assert [text for text in recalled_by(agent) if "bike" in text] == ["My blue bike is at the station"]
         assert "Good morning" in [message.text for message in model.requests[-1]]
+
+
+def test_a_memory_that_cannot_be_read_costs_a_turn_only_its_recall(postgres_url):
+    with MemoryStore(postgres_url, WordEmbeddings(), jobs=NO_THREAD, encryption_key=KEY) as store:
+        agent = create_memory_agent(ScriptedModel(["Hm."] * 4), store=store)
+        store.user("ann").remember("My blue bike is in the shed")
+        for _ in range(3):
+            assert recalled_by(agent)
+        store.user("ann").remember("My blue bike has a bell")
+        with psycopg.connect(postgres_url) as connection:
+            connection.execute("UPDATE memtools_records SET body = left(body, -8) WHERE space = 'memory'")
+        assert recalled_by(agent) == []

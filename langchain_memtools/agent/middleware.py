@@ -33,7 +33,7 @@ from langchain_memtools.turns.knowledge import KnowledgeSetting
 from langchain_memtools.turns.ownership import belongs_to_another
 from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import stamped
-from langchain_memtools.turns.state import TurnState, live_messages, live_start, with_unused_ids
+from langchain_memtools.turns.state import TurnState, live_messages, live_start, system_messages, with_unused_ids
 from langchain_memtools.turns.unfinished import is_refusal
 
 if TYPE_CHECKING:
@@ -142,7 +142,9 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         config, messages, previous = get_config(), state["messages"], state.get("memtools_turn")
         if previous and belongs_to_another(previous, whose_turn(config, runtime.context), self._engine.options.group):
             return _refusal(messages, previous)
-        turn, obsolete = yield from self._engine.begin(messages, previous, config, runtime.context)
+        turn, obsolete = yield from self._engine.begin(
+            messages, previous, config, runtime.context, unguarded=not self.guarded
+        )
         turn.note_start(messages, config)
         update: dict[str, Any] = {"memtools_turn": turn.state.copy(), "memtools_iterations": 0}
         self._opened(update, turn).begun_at = _step(config)
@@ -161,7 +163,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         yield from turn.record(steps, awaits_reply=True)
         # An agent inside a tool is sent all that it was given, as it has no stored conversation.
         live = live_messages(request.messages, turn.state) if turn.transcript else list[BaseMessage](request.messages)
-        instructions = _system(live) or _system(request.messages)[-1:]
+        instructions = system_messages(live) or system_messages(request.messages)[-1:]
         live = [message for message in live if message.type != "system"]
         yield from turn.prepare(
             [message for message in live if message.id in turn.state["inputs"]] or live[:1], request.model
@@ -281,10 +283,6 @@ def _refusal(messages: Sequence[BaseMessage], previous: TurnState) -> dict[str, 
 
 def _is_personal(tool: Any) -> bool:
     return (getattr(tool, "metadata", None) or {}).get("memtools") == "personal"
-
-
-def _system(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    return [message for message in messages if message.type == "system"]
 
 
 def _results_in(outcome: Any, call_id: str | None) -> list[ToolMessage]:

@@ -8,7 +8,7 @@ or leave out tool calls.
 import difflib
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memtools.conversations.codec import decode, typed_wording, wording
 from langchain_memtools.conversations.conversation import split_turns
 from langchain_memtools.conversations.stored import rows_by_turn
-from langchain_memtools.storage.contract import SAID, MessageRow
+from langchain_memtools.storage.contract import PENDING, SAID, MessageRow
 
 _GIVEN_COMPARED = 12  # turns
 _RECENT = 32  # stored turns that are tried before the whole conversation is
@@ -36,9 +36,10 @@ class Exchange:
         self.unanswered = bool(rows) and rows[0].status != SAID
 
     @cached_property
-    def wordings(self) -> set[int | None]:
+    def wordings(self) -> set[int]:
         """Of the user's message: as stored, and as typed if a guardrail changed it."""
-        return {wording(self.first), *(typed_wording(row.body) for row in self.rows[:1])} - {None}
+        typed = typed_wording(self.rows[0].body) if self.rows else None
+        return {wording(self.first)} if typed is None else {wording(self.first), typed}
 
     @cached_property
     def _reply_marks(self) -> set[object]:
@@ -55,7 +56,9 @@ class Exchange:
             return _SAME_QUESTION + answered + _same_id(self.first, given.first)
         if not answered:
             return _NO_MATCH
-        # A guardrail may have changed the message in a place that keeps no record of how it was typed.
+        # The message may have been redacted or added to, in a place that keeps no record of how it was typed.
+        if not _is_by_hand(self.first.text, given.first.text):
+            return _REWORDED
         ours, theirs = (message.text.split()[:200] for message in (self.first, given.first))
         return _REWORDED if difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.5 else _NO_MATCH
 
@@ -97,8 +100,13 @@ class Alignment(NamedTuple):
         return self.fit >= (0, _SAME_EXCHANGE)
 
 
-def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: str | None = None) -> Alignment:
-    """`stored` comes newest first. `turn_id` names the turn under way, which another agent may have begun to save."""
+def align(
+    messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: str | None = None, unguarded: bool = False
+) -> Alignment:
+    """`stored` comes newest first. `turn_id` names the turn under way, which another agent may have begun to save.
+
+    With `unguarded`, a reply that was never saved was not blocked either: its user stopped it, and it counts.
+    """
     given = list(listed_exchanges(messages))
     held = list(itertools.islice(stored, _RECENT))
     if not given or not held:
@@ -106,8 +114,9 @@ def align(messages: Sequence[BaseMessage], stored: Iterator[Exchange], turn_id: 
     newest, *earlier = given
     if joined := _joined(newest, held, turn_id):
         return joined
+    shown = {mark for turn in earlier if not (unguarded and _was_stopped(turn, held)) for mark in turn.wordings}
+    failed = given_up(_attempts(held), shown)
     # If it is only another try at that turn which failed, the reply that the sender shows is on another branch.
-    failed = _given_up(held, earlier)
     passed_over = any(turn.replies and _failed_before(turn, held, failed) for turn in earlier[:1])
     earlier = [turn for turn in earlier if not _failed_before(turn, held, failed) and not _is_stray_reply(turn, held)]
     anchor = _anchor(earlier, held)
@@ -130,18 +139,29 @@ def _joined(newest: Exchange, held: Sequence[Exchange], turn_id: str | None) -> 
     return None
 
 
-def _given_up(held: Sequence[Exchange], earlier: Sequence[Exchange]) -> set[int | None]:
-    """The wordings of the inputs that got no reply, and that the sender has moved on from.
+def given_up(attempts: Iterable[Sequence[int]], shown: Set[int]) -> set[int]:
+    """Of the wordings of inputs that got no reply, those that the sender has moved on from and shows as history.
 
     An input may be several messages. Until the last of them is history, the others are being tried again.
     """
-    shown = {mark for turn in earlier for mark in turn.wordings}
-    inputs = itertools.groupby((one for one in held if one.unanswered), lambda one: one.rows[0].turn_id)
-    failed = (list(newest_first) for _, newest_first in inputs)
-    return {mark for parts in failed if parts[0].wordings & shown for part in parts for mark in part.wordings}
+    return {mark for attempt in attempts if not shown.isdisjoint(attempt[-1:]) for mark in attempt}
 
 
-def _failed_before(turn: Exchange, held: Sequence[Exchange], failed: set[int | None]) -> bool:
+def _attempts(held: Sequence[Exchange]) -> Iterator[list[int]]:
+    """Each input that got no reply, both as it is stored and as it was typed."""
+    unanswered = (one for one in reversed(held) if one.unanswered)
+    for _, group in itertools.groupby(unanswered, lambda one: one.rows[0].turn_id):
+        *others, last = group
+        yield from ([*(mark for one in others for mark in one.wordings), ending] for ending in last.wordings)
+
+
+def _was_stopped(turn: Exchange, held: Sequence[Exchange]) -> bool:
+    """Whether the sender shows the start of a reply to a message on which nothing is known to have failed."""
+    tries = [one.rows[0].status for one in held if one.unanswered and one.wordings & turn.wordings]
+    return bool(turn.replies) and tries[:1] == [PENDING]
+
+
+def _failed_before(turn: Exchange, held: Sequence[Exchange], failed: set[int]) -> bool:
     """A client may go on showing a message that got no reply, perhaps with an error message of its own."""
     if not turn.wordings & failed:
         return False

@@ -20,7 +20,6 @@ from langchain_memtools.graph.state import (
     NodeState,
     current_turn,
     graph_turn,
-    is_answer,
     is_recalled,
     not_from_memory,
     own_messages,
@@ -37,7 +36,7 @@ from langchain_memtools.turns.knowledge import KnowledgeSetting
 from langchain_memtools.turns.opening import new_turn
 from langchain_memtools.turns.recall import Recall, Recaller, home_collection
 from langchain_memtools.turns.request import request_messages
-from langchain_memtools.turns.state import live_start, under_loaded_id
+from langchain_memtools.turns.state import is_answer, live_start, system_messages, under_loaded_id
 
 Update = dict[str, Any]
 
@@ -104,7 +103,7 @@ def load_context(store: MemoryStore, strategy: Strategy | None = None, *, collec
         inputs = [message for message in live if message.type == "human"]
         context = yield from turn.context(inputs)
         # A turn's own system messages replace the thread's, or a client that sends one each time would pile them up.
-        instructions = _system(own) or _system(not_from_memory(messages))
+        instructions = system_messages(own) or system_messages(not_from_memory(messages))
         loaded = _with_own_ids(_preceding(live, context, "", engine.options.strategy), context, [*instructions, *live])
         prefix = [*instructions, *loaded]
         recalled = [message for message in messages if (message.id or "").startswith(_recall_id(inputs))]
@@ -197,10 +196,6 @@ def _runtime_of(store: object) -> Runtime:
     if not isinstance(store, MemoryStore):
         raise InvalidInput(f"store must be a MemoryStore, not a {type(store).__name__}.")
     return runtime_of(store)
-
-
-def _system(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    return [message for message in messages if message.type == "system"]
 
 
 def _recall_id(inputs: Sequence[BaseMessage]) -> str:

@@ -7,13 +7,13 @@ from typing import NotRequired, TypedDict, cast
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langchain_memtools.conversations.repair import calls_of
+from langchain_memtools.conversations.codec import wording
 from langchain_memtools.steps import Steps
 from langchain_memtools.turns.engine import ActiveTurn, Engine
 from langchain_memtools.turns.following import changed_since
 from langchain_memtools.turns.identity import whose_turn
 from langchain_memtools.turns.ownership import belongs_to_another
-from langchain_memtools.turns.state import MADE_BY_A_NODE, TurnState, keyed, live_messages, said_in
+from langchain_memtools.turns.state import MADE_BY_A_NODE, TurnState, is_answer, keyed, live_messages, said_in
 from langchain_memtools.turns.stored_transcript import StoredTranscript
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.unfinished import is_refusal
@@ -37,10 +37,6 @@ class NodeState(TypedDict):
 
 def is_recalled(message: BaseMessage) -> bool:
     return (message.id or "").startswith(RECALLED)
-
-
-def is_answer(message: BaseMessage) -> bool:
-    return message.type == "ai" and not calls_of(message)
 
 
 def not_from_memory(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -104,6 +100,7 @@ def _finish(
 ) -> Steps[TurnState]:
     """Saves what the last turn left unsaved, as when its run failed before reaching a save node."""
     own = _until_next_input(own_messages(messages, previous), previous)
+    own = _without_resent(own, previous, messages)
     turn = engine.resume(previous, previous["saved"])
     new = keyed(own, previous["stored"], engine.options.save_tool_calls, ended=False).keys() - previous["saved"].keys()
     edited = {message.type for message in changed_since(previous.get("seen", ""), own)}
@@ -118,6 +115,14 @@ def _finish(
     if own:
         turn.state["last"] = own[-1].id
     return turn.state
+
+
+def _without_resent(own: list[BaseMessage], turn: GraphTurn, thread: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """After a turn's end come any copies of replies that a client has sent again under other ids."""
+    end = next((count for count, message in enumerate(own, 1) if message.id == turn.get("last")), len(own))
+    later = {message.id for message in own[end:]}
+    said = {wording(message) for message in thread if message.id not in later} if later else ()
+    return [message for message in own if message.id not in later or wording(message) not in said]
 
 
 def save(turn: ActiveTurn, own: Sequence[BaseMessage]) -> Steps[None]:

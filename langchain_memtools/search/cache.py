@@ -181,6 +181,7 @@ class IndexCache(ForkAware):
                             slot.index = slot.head = None
                             if self._follow(index, backend, head, page):
                                 slot.index, slot.head = index, head
+                            self._account((user, index.space), slot, index.nbytes if slot.head else 0)
                     finally:
                         slot.lock.release()
             keep(head)

@@ -1,8 +1,8 @@
-"""Inputs that began a turn in this process and got no reply.
+"""Inputs that began a turn and got no reply.
 
 A hand-built graph stores nothing before its save node, a history nothing before the reply, and no adapter stores what
-a guardrail blocks. Without a checkpointer, this is then the only sign that a message which a client sends again as
-history has failed, and would fail the new turn too. Only checksums are kept.
+a guardrail blocks. This is then the only sign that a message which a client sends again as history has failed, and
+would fail the new turn too. Only checksums are kept. A checkpointer's thread has them in its state too.
 """
 
 import threading
@@ -14,6 +14,7 @@ from langchain_core.messages import BaseMessage
 
 from langchain_memtools.conversations.codec import wording
 from langchain_memtools.conversations.conversation import split_turns
+from langchain_memtools.conversations.reconcile import given_up
 from langchain_memtools.forks import ForkAware
 from langchain_memtools.runtime import Runtime
 from langchain_memtools.turns.state import TurnState
@@ -39,22 +40,31 @@ class Attempts(ForkAware):
             if len(self._open) > _CONVERSATIONS:
                 self._open.popitem(last=False)
 
-    def answered(self, turn: TurnState) -> None:
+    def passed(self, turn: TurnState) -> None:
         place, typed = _attempt(turn)
+        if failed := turn.get("failed"):
+            turn["failed"] = [one for one in failed if tuple(one[-1:]) != typed[-1:]]
         with self._lock:
             self._saves_replies = True
             if others := [one for one in self._open.pop(place, ()) if one[-1:] != typed[-1:]]:
                 self._open[place] = others
 
+    def failed_on_thread(self, turn: TurnState, previous: TurnState | None, inputs: Sequence[BaseMessage]) -> None:
+        """A thread's checkpoints tell whether its last turn failed on those inputs, or was only paused."""
+        if inputs:
+            self.begun(turn | {"typed": {str(message.id): wording(message) for message in inputs}})
+        known = [*map(tuple, previous.get("failed", ()) if previous else ()), *self._open.get(_attempt(turn)[0], ())]
+        if known:
+            turn["failed"] = [*map(list, dict.fromkeys(known))][-_INPUTS:]
+
     def shown_in(self, turn: TurnState, said: Sequence[BaseMessage], unsaved: Collection[str | None]) -> list[str]:
         """The ids of the failed inputs before the newest message, with any error that the client shows as a reply."""
-        attempts = self._open.get(_attempt(turn)[0])
+        attempts: Sequence[Sequence[int]] = turn.get("failed") or self._open.get(_attempt(turn)[0]) or ()
         earlier = [one.messages for one in split_turns(said)][1:] if attempts else []
         # Until a reply has been saved, the program may be one that saves none, and a reply may well be real.
-        suspects = [one for one in earlier if len(one) == 1 or (self._saves_replies and one[0].id in unsaved)]
-        shown = {wording(one[0]) for one in suspects}
-        # An input may be several messages. Until the last of them is history, the others are being tried again.
-        failed = {mark for attempt in attempts or () if shown.intersection(attempt[-1:]) for mark in attempt}
+        is_sure = self._saves_replies or "failed" in turn
+        suspects = [one for one in earlier if len(one) == 1 or (is_sure and one[0].id in unsaved)]
+        failed = given_up(attempts, {wording(one[0]) for one in suspects})
         return [str(message.id) for one in suspects if wording(one[0]) in failed for message in one]
 
 

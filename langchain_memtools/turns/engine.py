@@ -43,6 +43,7 @@ from langchain_memtools.turns.notes import RecallContext
 from langchain_memtools.turns.ownership import ANOTHER_USERS_THREAD, Newcomer, owner_mark, with_owner
 from langchain_memtools.turns.recall import InView, Query, Recaller
 from langchain_memtools.turns.request import request_messages
+from langchain_memtools.turns.resent import cut_by_client
 from langchain_memtools.turns.state import TurnState, keyed, said_in
 from langchain_memtools.turns.stored_transcript import StoredTranscript
 from langchain_memtools.turns.threads import Thread
@@ -85,12 +86,15 @@ class ActiveTurn:
         self._attempts = attempts
         self._earlier: Context | None = None
         self._head: Head | None = None
+        self._answered = False
 
     def record(self, live: Sequence[BaseMessage], *, awaits_reply: bool = False, ended: bool = False) -> Steps[None]:
         """Saves what is new or changed in the turn so far. `awaits_reply` says that a model is about to be called."""
         answered = not awaits_reply or any(message.type in ("ai", "tool") for message in live)
         if self.transcript and not answered and self._earlier is None:
             yield from self._save_input(self.transcript, self._keyed(live))
+            if self._attempts and self.state.get("unguarded"):  # from here on, only `fail` means that it failed
+                self._attempts.passed(self.state)
         else:
             yield from self._save(live, answered, ended)
 
@@ -104,19 +108,21 @@ class ActiveTurn:
     def _save(self, live: Sequence[BaseMessage], answered: bool, ended: bool) -> Steps[None]:
         if self.transcript:
             yield from self.transcript.save(self._keyed(live, ended), answered, ended)
+            self._answered |= answered
             if answered and self._attempts:
-                self._attempts.answered(self.state)
+                self._attempts.passed(self.state)
 
     def _save_input(self, transcript: Transcript, messages: Keyed) -> Steps[None]:
         """What `prepare` is about to read shares the round trip."""
         recaller, strategy = self._options.recaller, self._options.strategy
+        if has_upkeep(strategy):  # a summary may have to be written first, and these reads would be out of date
+            return transcript.save(messages, answered=False, ended=False)
 
         def keep(head: Head | None) -> None:
             self._head = head
 
         reads = recaller.read_ahead(key_for(speaker_of(self.state)), keep) if recaller else []
-        # A summary must not be made from messages that were read before it was.
-        return transcript.save_input(messages, 0 if has_upkeep(strategy) else strategy.span, reads)
+        return transcript.save_input(messages, strategy.span, reads)
 
     def record_earlier(self, messages: Sequence[BaseMessage]) -> Steps[None]:
         """Saves the earlier turns that the run brought and the transcript lacks, as `messages` now have them."""
@@ -134,7 +140,13 @@ class ActiveTurn:
         yield from self.keep_summary(backlog_only=True)
         return (yield from self.transcript.context(self._options.strategy, inputs, self._options.tool_text, model))
 
-    def recall(self, inputs: Sequence[BaseMessage], recent: Sequence[BaseMessage], shown: Sequence[int]) -> Steps[str]:
+    def recall(
+        self,
+        inputs: Sequence[BaseMessage],
+        recent: Sequence[BaseMessage],
+        shown: Sequence[int],
+        head: Head | None = None,
+    ) -> Steps[str]:
         """`shown` are the seqs of the earlier messages that the model is sent anyway."""
         if recaller := self._options.recaller:
             state = self.state
@@ -149,7 +161,7 @@ class ActiveTurn:
                 state.get("timezone"),
                 state["session"],
                 state.get("collection"),
-                self._head,
+                head,
             )
             self.recalled = yield from recaller.for_turn(query)
         return self.recalled.text
@@ -157,8 +169,9 @@ class ActiveTurn:
     def prepare(self, inputs: Sequence[BaseMessage], model: object = None) -> Steps[None]:
         """Reads all that comes before the turn's own messages. It does so once, so that a provider can cache it."""
         if self._earlier is None:
+            head, self._head = self._head, None
             earlier = yield from self.context(inputs, model)
-            yield from self.recall(inputs, earlier.messages, [seq for turn in earlier.turns for seq in turn.seqs])
+            yield from self.recall(inputs, earlier.messages, [seq for turn in earlier.turns for seq in turn.seqs], head)
             self._earlier = earlier
 
     def request(self, live: Sequence[BaseMessage], model: object) -> list[BaseMessage]:
@@ -188,6 +201,8 @@ class ActiveTurn:
 
     def fail(self, refused: bool = False) -> Steps[None]:
         """The caller goes on to raise its own error, so none is raised from here. For `refused`, see `is_refusal`."""
+        if self._attempts and self.state.get("unguarded") and not self._answered:
+            self._attempts.begun(self.state)
         try:
             if self.transcript:
                 yield from self.transcript.fail(refused)
@@ -214,7 +229,13 @@ class Engine:
     history: "Callable[..., BaseChatMessageHistory] | None" = None
 
     def begin(
-        self, messages: Sequence[BaseMessage], previous: TurnState | None, config: RunnableConfig, context: Any = None
+        self,
+        messages: Sequence[BaseMessage],
+        previous: TurnState | None,
+        config: RunnableConfig,
+        context: Any = None,
+        *,
+        unguarded: bool = False,
     ) -> Steps[tuple[ActiveTurn, list[BaseMessage]]]:
         """Gives the turn, and any messages that should leave the state. `previous` is the thread's last turn.
 
@@ -227,15 +248,23 @@ class Engine:
         state = opening.new_turn(messages, who, self.options.group, config, context)
         if newcomer and (mark := newcomer.mark):
             state["owner"] = mark
+        if unguarded:
+            state["unguarded"] = True
         # An agent inside a tool works for the one that called it.
         state["collection"] = self.options.collection or current_collection()
         transcript = self._transcript(state, None, resumed=False)
         obsolete: list[BaseMessage] = []
+        attempts = attempts_on(self.runtime)
         if transcript and thread:
-            unwanted += yield from transcript.leave_behind((yield from unfinished_turn(thread, messages, previous)))
+            unfinished = yield from unfinished_turn(thread, messages, previous)
+            if previous and unfinished.answered_by_hand:
+                yield from self.resume(previous).record(unfinished.messages, ended=True)
+            else:
+                unwanted += yield from transcript.leave_behind(unfinished)
+            attempts.failed_on_thread(state, previous, unfinished.unanswered if unfinished.raised else ())
+            unwanted += cut_by_client(messages, previous, config) if thread.is_own and not state["group"] else ()
             messages = [message for message in messages if message.id not in unwanted]
         state["unwanted"] = unwanted
-        attempts = attempts_on(self.runtime)
         turn = ActiveTurn(self.options, state, transcript, attempts)
         if transcript:
             turn.brought, obsolete = yield from opening.catch_up(transcript, messages, previous, thread, attempts)

@@ -13,7 +13,7 @@ from langchain_memtools.conversations.tree import Tree
 from langchain_memtools.conversations.writing import Writer
 from langchain_memtools.steps import Steps
 from langchain_memtools.storage.contract import MessageRow
-from langchain_memtools.turns.state import TurnState, live_start
+from langchain_memtools.turns.state import TurnState, is_answer, live_start
 from langchain_memtools.turns.threads import Thread
 from langchain_memtools.turns.upkeep import change
 
@@ -63,12 +63,12 @@ def _rewind(writer: Writer, row: MessageRow) -> Steps[bool]:
     return change(writer, lambda tree: tree.rewinding(row.seq))
 
 
-def follow_client(writer: Writer, said: Sequence[BaseMessage], turn_id: str) -> Steps[Alignment]:
+def follow_client(writer: Writer, said: Sequence[BaseMessage], turn: TurnState) -> Steps[Alignment]:
     """Switches or goes back to the branch that a client's history shows."""
     conversation = writer.conversation()
     again: Iterable[MessageRow]
     rows, again = itertools.tee(conversation.rows(_SPAN))
-    found = align(said, stored_exchanges(rows), turn_id)
+    found = align(said, stored_exchanges(rows), turn["id"], turn.get("unguarded", False))
     if not found.exact and any(message.type == "ai" for message in said) and conversation.state:
         tree = Tree(conversation)
         ends = sorted((rows[-1].seq for rows in tree.branches.values()), reverse=True)[:_BRANCHES_TRIED]
@@ -130,6 +130,13 @@ def follow_time_travel(
         yield from change(writer, lambda tree: tree.ending_at(0))
 
 
+def _without_shown_reply(cut_off: list[MessageRow], said: Sequence[BaseMessage]) -> list[MessageRow]:
+    """The rows come newest first. The oldest may end a turn whose reply the thread has under a client's own id."""
+    later = max((count for count, row in enumerate(cut_off, 1) if is_from_user(row.body)), default=0)
+    shown = {wording(message) for message in said[: live_start(said)][-1:] if is_answer(message)}
+    return cut_off[:later] if any(wording(decode(row.body)) in shown for row in cut_off[later:][:1]) else cut_off
+
+
 def follow_updates(
     writer: Writer, thread: Thread, said: Sequence[BaseMessage], previous: TurnState | None
 ) -> Steps[BaseMessage | None]:
@@ -150,6 +157,7 @@ def follow_updates(
         if any(kept) and not kept[-1]:
             ours = (row for row in writer.conversation().rows(_SPAN) if row.turn_id.startswith(thread.mark))
             cut_off = list(itertools.takewhile(lambda row: decode(row.body).id not in present, ours))
+            cut_off = _without_shown_reply(cut_off, said)
     elif thread.is_own and (previous is None or "saved" in previous):  # memory nodes may have shortened what it holds
         return None
     else:  # a subgraph keeps no snapshot, nor does a turn that never ended, so the thread is compared with the store

@@ -98,6 +98,11 @@ def catch_up(
         count = len(said_in(messages[:start]))
         yield from following.follow_time_travel(writer, thread, said, count, previous, turn["id"])
         redone = yield from following.follow_updates(writer, thread, said, previous)
+    elif previous and not turn["group"] and unseen == len(messages):
+        # A history has no branches, but a message that was edited by its id must still be answered.
+        redone = next(
+            (m for m in following.changed_since(previous.get("seen", ""), messages) if m.type == "human"), None
+        )
     if redone and (place := _place_of(messages, redone.id)) is not None:
         unseen = place
         # A user message at the end is no new input if it is the edited one, or that of a turn which failed.
@@ -106,8 +111,7 @@ def catch_up(
             start, obsolete, messages = place, list(messages[place + 1 :]), messages[: place + 1]
     said = said_in(messages[unseen:])
     found = Alignment(said) if redone else (yield from _aligned(transcript, said, thread))
-    if thread is None:
-        failed = attempts.shown_in(turn, said, {message.id for message in found.unsaved})
+    if failed := attempts.shown_in(turn, said, {message.id for message in found.unsaved}):
         found = found._replace(unsaved=[message for message in found.unsaved if message.id not in failed])
         turn["unwanted"] += failed
     start = _settle(turn, messages, start, found)
@@ -127,7 +131,7 @@ def _aligned(transcript: Transcript, said: list[BaseMessage], thread: Thread | N
     if len(said) < 2 and not turn.get("shared") and not transcript.may_hold(said):
         return Alignment(said)
     if writer and (shown := said if thread is None or thread.is_own else following.resent_into(writer, said)):
-        return (yield from following.follow_client(writer, shown, turn["id"]))
+        return (yield from following.follow_client(writer, shown, turn))
     return (yield from transcript.aligned(said))
 
 

@@ -43,6 +43,8 @@ class TurnState(TypedDict):
     at_start: NotRequired[str]  # the same, from when an agent's turn begins until it ends
     refused: NotRequired[bool]  # another user has tried to start a turn on this thread
     unwanted: NotRequired[list[str]]  # the ids of such input, and of what was blocked, still to leave the state
+    failed: NotRequired[list[list[int]]]  # the wordings of each input that has failed on this thread
+    unguarded: NotRequired[bool]  # no middleware can block a reply
     screened: NotRequired[bool]  # other middleware looks at the state before each model call
 
 
@@ -63,6 +65,14 @@ def live_messages(messages: Sequence[BaseMessage], turn: TurnState) -> list[Base
         if messages[place].id in turn["inputs"]:
             start = place
     return list(messages[start:])
+
+
+def is_answer(message: BaseMessage) -> bool:
+    return message.type == "ai" and not calls_of(message)
+
+
+def system_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return [message for message in messages if message.type == "system"]
 
 
 def is_said(message: BaseMessage) -> bool:

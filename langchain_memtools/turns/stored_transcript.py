@@ -20,7 +20,7 @@ from langchain_memtools.conversations.tree import Change, Tree
 from langchain_memtools.conversations.writing import Stamp, Writer, digest
 from langchain_memtools.steps import Steps, done
 from langchain_memtools.storage.contract import FAILED, PENDING, SAID, Draft, ReadAhead
-from langchain_memtools.turns.state import TurnState, said_in
+from langchain_memtools.turns.state import TurnState, is_answer, said_in
 from langchain_memtools.turns.transcripts import FIRST_READ, Keyed, Transcript
 from langchain_memtools.turns.unfinished import Unfinished
 from langchain_memtools.turns.upkeep import change, follow_change
@@ -151,7 +151,7 @@ class StoredTranscript(Transcript):
             self.turn["epoch"] = appended.state.epoch
             self.saved |= {draft.key: mark for draft, mark in new.items()}
             self._answered = status == SAID
-            self._replies |= {key for key, message in messages.items() if _is_reply(message)}
+            self._replies |= {key for key, message in messages.items() if is_answer(message)}
         self.gone = appended is None
 
     def _withdraw(self, messages: Keyed) -> list[int]:
@@ -175,7 +175,7 @@ class StoredTranscript(Transcript):
         beyond = [row for key, row in rows.items() if row.seq > reached and key not in self.saved]
         # A reply that was stored after the state's checkpoint, and has other words in the state, was edited there.
         reworded = any(
-            _is_reply(message) and wording(message) != wording(decode(rows[key].body))
+            is_answer(message) and wording(message) != wording(decode(rows[key].body))
             for key, message in messages.items()
             if key in rows and key not in self.saved
         )
@@ -185,12 +185,8 @@ class StoredTranscript(Transcript):
             writer.change(lambda tree: tree.rewinding(min(keys)))
             self._rename()
         elif rows:
-            self._replies = {key for key in rows.keys() & self.saved.keys() if _is_reply(decode(rows[key].body))}
+            self._replies = {key for key in rows.keys() & self.saved.keys() if is_answer(decode(rows[key].body))}
             self._answered = all(row.status == SAID for row in rows.values())
             self.saved = {key: digest(row.body) for key, row in rows.items()} | self.saved
         self._resumed = False
         return bool(replayed)
-
-
-def _is_reply(message: BaseMessage) -> bool:
-    return message.type == "ai" and not calls_of(message)

@@ -27,6 +27,10 @@ def _messages_in(saved: "CheckpointTuple | None") -> list[BaseMessage]:
     return said_in([one for one in messages if isinstance(one, BaseMessage)]) if isinstance(messages, list) else []
 
 
+def _ends_on(saved: "CheckpointTuple", message: BaseMessage) -> bool:
+    return any(last.id == message.id for last in _messages_in(saved)[-1:])
+
+
 def named_in(values: Mapping[str, Any]) -> str:
     """The key of the scope that a run's config names."""
     return scope_key(*(None if values.get(name) == "" else values.get(name) for name in ("tenant_id", "user_id")))
@@ -69,11 +73,15 @@ class Thread(NamedTuple):
 
     def error_after(self, message: BaseMessage) -> Steps[str | None]:
         """The error that ended a run while that was the last message, or "". None if it was not the last lately."""
-        ends = ((saved, _messages_in(saved)[-1:]) for saved in (yield from self._checkpoints()))
-        there = (saved for saved, last in ends if last and last[0].id == message.id)
+        there = (saved for saved in (yield from self._checkpoints()) if _ends_on(saved, message))
         outcomes = ((saved.metadata.get("source"), upstream.error_at(saved)) for saved in there)
         # New input and `update_state` add a checkpoint of their own on top of the one where a run stopped.
         return next((error for source, error in outcomes if source != "input" and (error or source != "update")), None)
+
+    def was_added_by_hand(self, message: BaseMessage) -> Steps[bool]:
+        """Whether `update_state` lately put it at the end of the thread."""
+        ending = [saved for saved in (yield from self._checkpoints()) if _ends_on(saved, message)]
+        return bool(ending) and ending[-1].metadata.get("source") == "update"
 
     def updated_by_hand(self) -> Steps[set[str | None]]:
         """The ids of the messages that `update_state` has lately removed or reworded."""

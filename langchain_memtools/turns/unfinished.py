@@ -6,8 +6,9 @@ from typing import NamedTuple
 from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelRefusalError
 from langchain_core.messages import BaseMessage
 
+from langchain_memtools.conversations.codec import wording
 from langchain_memtools.steps import Steps
-from langchain_memtools.turns.state import TurnState, live_messages, live_start, said_in
+from langchain_memtools.turns.state import TurnState, is_answer, live_messages, live_start, said_in
 from langchain_memtools.turns.threads import Thread
 
 
@@ -15,6 +16,8 @@ class Unfinished(NamedTuple):
     messages: Sequence[BaseMessage] = ()
     raised: bool = False
     """Its run ended in an error. Otherwise it was paused or stopped, and the user has gone on."""
+    answered_by_hand: bool = False
+    """Someone has ended it with a reply of their own, by `update_state`."""
 
     @property
     def unanswered(self) -> list[BaseMessage]:
@@ -48,8 +51,15 @@ def unfinished_turn(thread: Thread, messages: Sequence[BaseMessage], previous: T
         for count in range(len(waiting), 0, -1):
             if (raised := (yield from thread.error_after(waiting[count - 1]))) is not None:
                 return Unfinished(waiting[:count], bool(raised))
+        # A client that sends its history without ids has added it after the thread's own copy of that input.
+        earlier, again = messages[: live_start(messages)], {wording(message) for message in waiting}
+        for message in [m for m in earlier if again and m.type == "human" and wording(m) in again][-1:]:
+            if (yield from thread.error_after(message)):
+                return Unfinished([message], raised=True)
     elif previous and not previous.get("last"):
         since = said_in(live_messages(messages, previous))
         if end := next((n for n, m in enumerate(since) if m.type == "human" and m.id not in previous["inputs"]), 0):
+            if is_answer(since[end - 1]) and (yield from thread.was_added_by_hand(since[end - 1])):
+                return Unfinished(since[:end], answered_by_hand=True)
             return Unfinished(since[:end], bool((yield from thread.error_after(since[end - 1]))))
     return Unfinished()

@@ -1,11 +1,13 @@
 """The one door to a SQL database. No driver's error comes through it."""
 
+import contextlib
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
-from langchain_memtools.errors import Unavailable
+from langchain_memtools.errors import MemtoolsError, Unavailable
 from langchain_memtools.forks import ForkAware
 from langchain_memtools.storage.contract import ReadAhead
 
@@ -51,12 +53,27 @@ def in_transaction(link: Link, work: Callable[[Link], T]) -> T:
     return result
 
 
-def _answered(reads: Sequence[ReadAhead], answer: Callable[[Statement], list[Row]]) -> list[Any]:
+def _answered(ahead: ReadAhead, answer: Callable[[Statement], list[Row]]) -> Any:
     token = _stand_in.set(answer)
     try:
-        return [one.read() for one in reads]
+        return ahead.read()
     finally:
         _stand_in.reset(token)
+
+
+def _statements_of(ahead: ReadAhead) -> list[Statement]:
+    statements: list[Statement] = []
+
+    def note(statement: Statement) -> list[Row]:
+        statements.append(statement)
+        return []
+
+    _answered(ahead, note)
+    return statements
+
+
+def _result_of(ahead: ReadAhead, found: list[list[Row]]) -> Any:
+    return _answered(ahead, lambda _: found.pop(0))
 
 
 class Database(ForkAware, ABC):
@@ -85,17 +102,13 @@ class Database(ForkAware, ABC):
         """Each read runs twice: on no rows, to learn its statements, and then on the rows that those found."""
         if not reads:
             return self.rows(sql, params)
-        statements = [(sql, params)]
-
-        def note(statement: Statement) -> list[Row]:
-            statements.append(statement)
-            return []
-
-        _answered(reads, note)
-        found = iter(self.batch(statements))
+        asked = [_statements_of(one) for one in reads]
+        found = iter(self.batch([(sql, params), *itertools.chain(*asked)]))
         rows = next(found)
-        for read, result in zip(reads, _answered(reads, lambda _: next(found)), strict=True):
-            read.deliver(result)
+        for one, statements in zip(reads, asked, strict=True):
+            # The write has succeeded. Whoever needs this read makes it again, and deals with its error.
+            with contextlib.suppress(MemtoolsError):
+                one.deliver(_result_of(one, [next(found) for _ in statements]))
         return rows
 
     def batch(self, statements: Sequence[Statement]) -> list[list[Row]]:
