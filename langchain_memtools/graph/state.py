@@ -1,5 +1,6 @@
 """The turn under way in a hand-built graph, whose nodes share nothing but its state."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NotRequired, TypedDict, cast
@@ -119,8 +120,8 @@ def _finish(
 
 def _without_resent(own: list[BaseMessage], turn: GraphTurn, thread: Sequence[BaseMessage]) -> list[BaseMessage]:
     """After a turn's end come any copies of replies that a client has sent again under other ids."""
-    end = next((count for count, message in enumerate(own, 1) if message.id == turn.get("last")), len(own))
-    later = {message.id for message in own[end:]}
+    end = next((count for count, message in enumerate(own, 1) if message.id == turn.get("last")), 0)
+    later = {message.id for message in itertools.takewhile(is_answer, reversed(own[end:]))}
     said = {wording(message) for message in thread if message.id not in later} if later else ()
     return [message for message in own if message.id not in later or wording(message) not in said]
 

@@ -52,7 +52,8 @@ class Attempts(ForkAware):
     def failed_on_thread(self, turn: TurnState, previous: TurnState | None, inputs: Sequence[BaseMessage]) -> None:
         """A thread's checkpoints tell whether its last turn failed on those inputs, or was only paused."""
         if inputs:
-            self.begun(turn | {"typed": {str(message.id): wording(message) for message in inputs}})
+            typed = previous.get("typed", {}) if previous else {}
+            self.begun(turn | {"typed": {str(m.id): typed.get(str(m.id), wording(m)) for m in inputs}})
         known = [*map(tuple, previous.get("failed", ()) if previous else ()), *self._open.get(_attempt(turn)[0], ())]
         if known:
             turn["failed"] = [*map(list, dict.fromkeys(known))][-_INPUTS:]

@@ -79,6 +79,17 @@ def test_a_message_that_failed_harms_no_later_turn_on_a_thread(kind, memory_stor
     assert [text for text in sent(model) if text[0] != "a"] == ["q1", "q2", "q3", "q4"]
 
 
+@pytest.mark.parametrize("kind", ["graph", ON_A_HISTORY])
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_failed_message_is_known_though_it_was_redacted_or_replies_follow_it(kind, memory_store, model, ids):
+    client = Client(program(kind, memory_store, model, middleware=[PIIMiddleware("email")], threads=True), ids)
+    client.say("q1")
+    with pytest.raises(RuntimeError):
+        client.say("[unwelcome] from a@example.com")
+    client.say("q2")
+    assert sent(model) == ["q1", "a1", "q2"]
+
+
 @pytest.mark.parametrize("kind", ["agent", ON_A_HISTORY])
 async def test_a_reply_that_was_stopped_counts_as_far_as_the_client_shows_it(kind, memory_store, model):
     started = asyncio.Event()
