@@ -21,8 +21,7 @@ class Trait(IntFlag):
     """Facts about a passage that are stored with its index entry."""
 
     ASKS = 1
-    TELLS_TIME = 2
-    HAS_NAME = 4
+    TELLS_TIME = 2  # 4 is set in some stored entries, and means nothing
     OF_SELF = 8  # has a statement in the first person
     TASTE = 16  # says what the speaker likes, avoids or cannot have
     DECLINES = 32  # says that the speaker does not know
@@ -61,7 +60,6 @@ _DECLINES = re.compile(
 _WANTS_TIME = re.compile(
     r"(?:^|[.,?!] |me |remember )when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b", re.I
 )
-_WANTS_NAME = re.compile(r"\b(?:where|which|who|names?|called)\b", re.I)
 _LOOKS_BACK = re.compile(
     r"\b(?:did|was|were|had|said|told|went|\w\w+[^e\W]ed|ago|last|past|earlier|yesterday|(?:19|20)\d\d)\b", re.I
 )
@@ -90,7 +88,6 @@ def traits_of(text: str) -> int:
     found = {
         Trait.ASKS: _QUESTION.search(text),
         Trait.TELLS_TIME: _TIME.search(text),
-        Trait.HAS_NAME: _NAME.search(text),
         Trait.OF_SELF: any(map(of_self.search, statements)),
         Trait.TASTE: language.has(text, "taste") if language else _TASTE.search(text),
         Trait.DECLINES: _DECLINES.search(text),
@@ -113,10 +110,6 @@ def has_name(query: str) -> bool:
 
 def wants_time(query: str) -> bool:
     return bool(_WANTS_TIME.search(query))
-
-
-def wants_name(query: str) -> bool:
-    return bool(_WANTS_NAME.search(query))
 
 
 def looks_back(query: str) -> bool:

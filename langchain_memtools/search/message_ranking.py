@@ -15,6 +15,7 @@ from langchain_memtools.search.cues import Trait
 from langchain_memtools.search.dates import Period, named_periods
 from langchain_memtools.search.intent import Need
 from langchain_memtools.search.keywords import Integers
+from langchain_memtools.search.languages import is_english
 from langchain_memtools.search.message_columns import MessageColumns, Scores
 from langchain_memtools.search.message_words import Matcher, WordMatches
 from langchain_memtools.search.terms import query_terms
@@ -33,11 +34,12 @@ WEIGHTS = {
     "of self": (0.6, 1.7),
     "taste": (0.0, 2.0),
     "date": (5.0, 4.0),
-    "answer kind": (2.0, 0.0),
+    "when": (2.0, 0.0),
     "substance": (1.0, 0.0),
 }
-# A turn has room for dozens of passages, and so gains by reaching further than a search for the best few.
-_TURN_BREADTH = 0.4
+# A turn has room for dozens of passages, and so gains by reaching further than a search for keywords. So does a
+# sentence that names no speaker, which is seldom in the words of what answers it.
+_BREADTH = 0.4
 _LEAST_TRUST = 0.25
 _FEWEST_NAMING = 5  # passages, for their mean to say something of the name
 _WEEK = 7 * 86400
@@ -76,9 +78,10 @@ def rank_passages(
 
 def _breadth(probe: Probe, rows: MessageColumns) -> float:
     """How far the weights are moved from those of a look-up to those for advice."""
-    if probe.need is Need.ADVICE and not cues.mentions(probe.text, rows.speakers).speakers:
+    names_nobody = not cues.mentions(probe.text, rows.speakers).speakers
+    if probe.need is Need.ADVICE and names_nobody:
         return 1
-    return _TURN_BREADTH * _trust(probe) if probe.for_turn else 0
+    return _BREADTH * _trust(probe) if probe.for_turn or (names_nobody and is_english(probe.text)) else 0
 
 
 def _trust(probe: Probe) -> float:
@@ -141,9 +144,7 @@ def _circumstances(probe: Probe, speakers: list[int], rows: MessageColumns, now:
         # "What should I cook today?" names a day, but is not about what was said on it.
         yield "date", _closeness(rows.at, periods) * (1 if cues.looks_back(query) else 0.2)
     if cues.wants_time(query):
-        yield "answer kind", rows.has(Trait.TELLS_TIME)
-    elif cues.wants_name(query):
-        yield "answer kind", rows.has(Trait.HAS_NAME)
+        yield "when", rows.has(Trait.TELLS_TIME)
     yield "substance", rows.substance
 
 

@@ -123,10 +123,15 @@ def test_a_plan_for_today_is_not_buried_under_todays_messages():
     assert scores("What did I say today?", chat).argmax() == 1
 
 
-def test_when_prefers_a_time_and_where_prefers_a_name():
+def test_when_prefers_a_time():
     timed, placed = Said("we moved last week"), Said("we moved to Leeds")
     assert_prefers("When did we move?", timed, placed)
-    assert_prefers("Where did we move?", placed, timed)
+
+
+def test_a_sentence_leans_more_on_meaning_than_keywords_do():
+    alike, worded = Said("a beagle puppy", similarity=0.6), Said("pet hates aside", similarity=0.2)
+    assert_prefers("Which pet do I have, and what breed?", alike, worded)
+    assert_prefers("pet breed", worded, alike)
 
 
 def test_every_message_of_a_reply_is_found_by_the_words_of_the_question():
