@@ -37,7 +37,14 @@ class Match(NamedTuple):
 
 def match(fact: Statement, said: Statement) -> Match:
     loosely = not said.is_english
-    places = [{at for at, own in enumerate(fact.words) if word.is_form_of(own, loosely)} for word in said.words]
+    # Forms of one word share a stem or a start, which rules most words out without comparing them with each.
+    stems, starts = {own.stem for own in fact.words}, {own.start for own in fact.words}
+    places = [
+        {at for at, own in enumerate(fact.words) if word.is_form_of(own, loosely)}
+        if word.stem in stems or word.start in starts
+        else set()
+        for word in said.words
+    ]
     held = frozenset().union(*places)
     for missing, other in [*_swaps(len(fact.words), places, held)] if loosely else ():
         word = fact.words[missing]

@@ -32,6 +32,10 @@ class Word(NamedTuple):
     stem: bytes
     beside: tuple[str, str] | None = None
 
+    @property
+    def start(self) -> str:
+        return self.letters[:3]
+
     def is_form_of(self, other: "Word", loosely: bool) -> bool:
         """The stemmer knows only English. Elsewhere, `loosely` takes words that differ in their endings for one."""
         if self.beside and other.beside:
@@ -40,7 +44,7 @@ class Word(NamedTuple):
             return self.letters == other.letters and (in_pair or not (any(self.beside) and any(other.beside)))
         if self.stem == other.stem:
             return True
-        if self.letters[:3] != other.letters[:3] or any(map(str.isdigit, self.letters + other.letters)):
+        if self.start != other.start or any(map(str.isdigit, self.letters + other.letters)):
             return False
         root = max(size for size in range(len(self.letters) + 1) if other.letters.startswith(self.letters[:size]))
         short, long = sorted(len(word.letters) - root for word in (self, other))
@@ -68,7 +72,7 @@ def statement(text: str) -> Statement:
     lowered = ["" if _is_name(token, bare) else token[0].lower().replace("’", "'") for token in tokens]
     stop = [word.replace("'", "") in STOP_WORDS or word.partition("'")[0] in STOP_WORDS for word in lowered]
     foreign = sum(
-        word in FUNCTION_WORDS or bool(_FOREIGN_LETTER.search(token[0]))
+        word in FUNCTION_WORDS or (not token[0].isascii() and bool(_FOREIGN_LETTER.search(token[0])))
         for word, token in zip(lowered, tokens, strict=True)
     )
     is_foreign = foreign > 0 and foreign >= sum(stop)
@@ -86,7 +90,8 @@ def statement(text: str) -> Statement:
             words.append(Word(token.span(), token[0], b"", beside))
         else:
             word = token["word"] or token[0]
-            letters = _NOT_ROOT.sub("", unicodedata.normalize("NFKD", word).casefold())
+            letters = unicodedata.normalize("NFKD", word).casefold()
+            letters = letters if letters.isascii() else _NOT_ROOT.sub("", letters)
             words.append(Word(token.span(), letters, terms(word) or word.encode()))
     return Statement(words, any(stop) and not is_foreign, is_foreign)
 
