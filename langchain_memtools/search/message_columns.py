@@ -1,8 +1,9 @@
 """What ranking knows of a user's passages, and which of them are next to each other."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,9 @@ class MessageColumns:
     def substance(self) -> Scores:
         """Log length against the mean for the same role, so that a wordy assistant does not bury the user."""
         size: Scores = np.log1p(self.length, dtype=np.float32)
-        for role in (self.from_user, ~self.from_user):
-            if role.any():
-                size[role] -= size[role].mean()
-        return size.clip(max=1)
+        side = self.from_user.astype(np.intp)
+        size -= (np.bincount(side, size) / np.maximum(np.bincount(side), 1)).take(side)
+        return np.minimum(size, 1)
 
 
 def _against_mean(lengths: NDArray[Any]) -> NDArray[np.float64]:
@@ -93,25 +93,34 @@ class Timeline:
         self.slot[order] = np.arange(len(rows)) + REACH * sitting
         self.size = len(rows) + REACH * (int(sitting[-1]) + 1)
         self.relative_sitting_length = _against_mean(np.bincount(self.sitting, rows.length))
-        self._neighbours = self.slot + np.arange(-REACH, REACH + 1)[:, None]
 
         # People send several short messages in a row; such a run is one turn.
         takes_over = opens.copy()
         takes_over[1:] |= (np.diff(rows.speaker[order]) != 0) | np.diff(rows.from_user[order])
-        turn = np.empty(len(rows), np.float32)
-        turn[order] = np.cumsum(takes_over) + 1
-        self._in_previous_turn = self.around(turn, after=False) == turn - 1
+        turns = np.zeros(self.size, np.int32)
+        turns[self.slot[order]] = np.cumsum(takes_over) + 1
+        previous = _shifted(turns, 0) - 1
+        self._in_previous_turn = {shift: _shifted(turns, shift) == previous for shift in range(-REACH, 0)}
 
-    def around(self, scores: Scores, after: bool = True) -> Scores:
-        """Line `REACH + n` holds each row's score `n` passages later, or 0 past the edge of its sitting.
-
-        Without `after`, there are only the lines of the passages before.
-        """
-        slots = np.zeros(self.size, np.float32)
-        slots[self.slot] = scores
-        return slots.take(self._neighbours if after else self._neighbours[:REACH])
+    def best_nearby(self, scores: Scores) -> Scores:
+        """For each row, the best score within `REACH` passages, its own included."""
+        slots = self._in_slots(scores)
+        return self._best_of(_shifted(slots, shift) for shift in range(-REACH, REACH + 1))
 
     def best_in_previous_turn(self, scores: Scores) -> Scores:
         """For each row, the best score among the nearby messages that it replies to."""
-        best: Scores = (self.around(scores, after=False) * self._in_previous_turn).max(axis=0)
-        return best
+        slots = self._in_slots(scores)
+        return self._best_of(_shifted(slots, shift) * replied for shift, replied in self._in_previous_turn.items())
+
+    def _in_slots(self, scores: Scores) -> Scores:
+        slots = np.zeros(self.size, np.float32)
+        slots[self.slot] = scores
+        return slots
+
+    def _best_of(self, shifted: Iterable[Scores]) -> Scores:
+        return reduce(np.maximum, shifted).take(self.slot - REACH)
+
+
+def _shifted(slots: NDArray[Any], shift: int) -> NDArray[Any]:
+    """For each slot but the empty ones at the two ends, what is `shift` slots later."""
+    return slots[REACH + shift : len(slots) - REACH + shift]

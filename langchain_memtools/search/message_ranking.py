@@ -126,7 +126,7 @@ def _content(words: WordMatches, similarity: Scores | None, trust: float, rows: 
         meaning = trust * _scaled(similarity - similarity.min())
         yield "meaning", meaning
         match = np.divide(match + meaning, 1 + trust, dtype=np.float32)
-    yield "best nearby", timeline.around(match).max(axis=0)
+    yield "best nearby", timeline.best_nearby(match)
     yield "reply", timeline.best_in_previous_turn(match * rows.asks)
 
 

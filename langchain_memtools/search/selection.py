@@ -1,10 +1,12 @@
 """Chooses passages from a user's index: the best for a search, or those that a turn's budget is best spent on."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langchain_memtools.search import top
 from langchain_memtools.search.cues import Trait
@@ -26,6 +28,7 @@ QUOTED_CHARACTERS = 1000  # at most, of one passage
 _LINE_CHARACTERS = 18  # what a passage's date and speaker take, on average
 _SHORTEST_WORTHWHILE = 60  # characters. "Yes!" costs little, but that is no reason to prefer it.
 _SAMPLED = 64
+_PAGE = 100
 
 
 class Budget(NamedTuple):
@@ -123,12 +126,11 @@ def _within(characters: int, cost: Integers, rows: Rows, allowed: Mask, scores: 
     """The passages that give the most for their length, each with its repeats, until `characters` are spent."""
     # A score is the logarithm of the odds that a passage is needed, so this is the odds for each character.
     worth = scores - np.log(np.maximum(cost, _SHORTEST_WORTHWHILE))
-    places = allowed.nonzero()[0]
-    places = places[np.lexsort((rows.columns.at[places], worth[places]))[::-1]]
     groups: dict[object, list[int]] = {}
     columns = (rows.fingerprint, rows.columns.speaker, rows.columns.role, cost)
-    for place, fingerprint, speaker, role, size in zip(
-        places.tolist(), *(c[places].tolist() for c in columns), strict=True
+    pages = _best_first(allowed.nonzero()[0], worth, rows.columns.at)
+    for place, fingerprint, speaker, role, size in chain.from_iterable(
+        zip(places.tolist(), *(column[places].tolist() for column in columns), strict=True) for places in pages
     ):
         key = (fingerprint, speaker, role) if fingerprint else place
         if key in groups:
@@ -139,6 +141,15 @@ def _within(characters: int, cost: Integers, rows: Rows, allowed: Mask, scores: 
             groups[key] = [place]
             characters -= size
     return list(groups.values())
+
+
+def _best_first(places: Integers, worth: Scores, at: NDArray[np.float64]) -> Iterator[Integers]:
+    """A page at a time, as a budget seldom reaches the second. Of two that are worth the same, the newer is first."""
+    while len(places):
+        values, size = worth[places], min(_PAGE, len(places))
+        later = values < np.partition(values, -size)[-size]
+        page, places = places[~later], places[later]
+        yield page[np.lexsort((at[page], worth[page]))[::-1]]
 
 
 def _beside_rivals(budget: Budget, closeness: list[float], costs: list[int]) -> int:

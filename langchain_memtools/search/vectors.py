@@ -62,7 +62,7 @@ class Vectors:
         else:
             # Copying rows out costs several times what multiplying them does.
             few = len(rows) < len(self) // (2 if self._compact else 8)
-            dots = self._dots(vectors[rows], query) if few else self._dots(vectors, query).take(rows)
+            dots = self._dots(vectors.take(rows, axis=0), query) if few else self._dots(vectors, query).take(rows)
             norms = norms.take(rows)
         return from_dots(dots, norms, math.sqrt(query @ query), metric)
 

@@ -28,7 +28,7 @@ class Subject(NamedTuple):
 def subject_of(text: str, recent: Sequence[BaseMessage]) -> Subject:
     own = _alone(text)
     reply = next((str(message.text) for message in reversed(recent) if message.type == "ai"), "")
-    if own.background or not (weight := dependence(own.text, reply)):
+    if own.background or not recent or not (weight := dependence(own.text, reply)):
         return own
     earlier: list[Subject] = []
     for message in reversed(recent):
