@@ -68,7 +68,8 @@ def is_english(text: str) -> bool:
     words = _WORD.findall(text[:_SAMPLE].lower())
     english = [word for word in words if word in STOP_WORDS]
     # The shortest, such as "on" and "to", are words of many languages.
-    return 6 * len(english) >= len(words) and any(len(word) > 2 for word in english) and language_of(text) is None
+    is_telling = any(len(word) > 2 for word in english) or " I " in text[:_SAMPLE]
+    return 6 * len(english) >= len(words) and is_telling and language_of(text) is None
 
 
 @cache

@@ -4,7 +4,7 @@ import pytest
 
 from langchain_memtools.search.cues import Trait, traits_of
 from langchain_memtools.search.intent import Need, need_of
-from langchain_memtools.search.languages import language_of, languages
+from langchain_memtools.search.languages import is_english, language_of, languages
 from langchain_memtools.search.passages import passages
 from langchain_memtools.search.terms import query_terms
 
@@ -55,6 +55,10 @@ def test_the_wording_shows_what_a_message_needs(need, text):
 @pytest.mark.parametrize("text", ["civil war hat", "Did my son die?", "Who is Van der Berg to me?", "el paso"])
 def test_english_is_not_taken_for_another_language(text):
     assert language_of(text) is None
+
+
+def test_a_sentence_whose_function_words_are_all_short_can_be_known_as_english():
+    assert (is_english("Am I on my diet?"), is_english("Missä on avain?")) == (True, False)
 
 
 def test_a_few_foreign_characters_do_not_change_a_texts_language():
