@@ -1,6 +1,7 @@
 """What a message holds, as the parts that a page shows."""
 
 import base64
+import mimetypes
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -27,7 +28,11 @@ class Part(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.encoded) * 3 // 4
+        return len(self.encoded.rstrip("=")) * 3 // 4
+
+    @property
+    def filename(self) -> str:
+        return self.text[:120] or f"attachment{mimetypes.guess_extension(self.mime_type) or ''}"
 
     @property
     def data(self) -> bytes:

@@ -5,9 +5,9 @@ import base64
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
-from langchain_memtools import MemoryStore, NotFound, Summary, Unavailable, Window
+from langchain_memtools import MemoryStore, NotFound, Summary, Unavailable, Window, create_memory_agent
 from testkit.inspector import Visitor, texts
-from testkit.models import ScriptedModel
+from testkit.models import ScriptedModel, calls
 from testkit.sample_store import ALLERGY, PNG
 
 ROWS = ".rows > li > a.text"
@@ -25,6 +25,12 @@ def test_tenants_and_users_are_searched_and_paged(store, reader):
     found = reader.open("", tenant="acme", q=" BO ")
     assert texts(reader.click(found, "bob"), ROWS) == ["Flies from Oslo"]
     assert texts(reader.open("memories", user="bob"), ".empty h2") == ["No memories yet"]
+
+
+def test_a_search_that_names_no_tenant_goes_on_inside_one(store, reader):
+    store.tenant("acme").user("cy").remember("Was here")
+    assert texts(reader.click(reader.open("", q="bob"), "acme"), ROWS) == ["bob"]
+    assert texts(reader.click(reader.open("", q="acm"), "acme"), ROWS) == ["bob", "cy"]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +124,45 @@ def test_a_refused_edit_keeps_what_was_typed(store, editor):
     assert store.user("ann").get("seat").text == "Mine"
 
 
+def test_saving_again_after_a_clash_keeps_the_other_change(store, editor):
+    def form(page):
+        return {field["name"]: field.get("value", field.text.strip()) for field in page.select("form [name]")}
+
+    page = editor.open("memory", **SEAT)
+    store.user("ann").update("seat", "Theirs")
+    clash = editor.submit(page, "Save", 409, **form(page) | {"topics": "mine"})
+    editor.submit(clash, "Save", **form(clash))
+    seat = store.user("ann").get("seat")
+    assert (seat.text, seat.topics) == ("Theirs", ["mine"])
+
+
+def test_saving_no_change_claims_no_new_version(editor):
+    page = editor.submit(editor.open("memory", **SEAT), "Save", kind="semantic")
+    assert texts(page, "[role=status]")[0].startswith("Nothing was changed")
+
+
+def test_a_turn_that_failed_after_a_tool_ran_is_marked(store, reader):
+    model = ScriptedModel([calls("recall_knowledge", query="seat"), ConnectionError(), "Hello."])
+    agent, config = create_memory_agent(model, store=store), {"configurable": {"user_id": "ann", "session_id": "s"}}
+
+    def marked(session):
+        shown = texts(reader.open("conversation", user="ann", session=session), ".message")
+        return [place for place, text in enumerate(shown) if "No reply followed" in text]
+
+    with pytest.raises(ConnectionError):
+        agent.invoke({"messages": "Which seat?"}, config)
+    assert marked("s") == [2]
+    agent.invoke({"messages": "Are you there?"}, config)
+    assert (marked("s"), marked("lisbon")) == ([2], [])
+
+
+def test_a_download_has_its_size_and_a_name_that_opens(store, reader):
+    file = {"type": "file", "base64": base64.b64encode(b"%PDF").decode(), "mime_type": "application/pdf"}
+    store.user("ann").session("s").add_messages([HumanMessage([file])])
+    link = reader.open("conversation", user="ann", session="s").select_one("a[download]")
+    assert (link["download"], link.text) == ("attachment.pdf", "Download, 4 Bytes")
+
+
 def test_a_transcript_shows_calls_attachments_branches_and_failures(reader):
     page = reader.open("conversation", **LISBON)
     assert texts(page, ".call") == ['timetable ({"line": 28})']
@@ -203,6 +248,32 @@ def test_recall_shows_the_best_that_missed(store, reader):
     greeting = reader.open("recall", user="ann", q="Thanks!")
     assert texts(greeting, ".empty h2") == ["Nothing would be recalled"]
     assert "Is allergic to shellfish" in texts(greeting, "#passed-over a")
+
+
+def test_all_that_missed_the_budget_can_be_reached(store, reader):
+    many = store.user("many")
+    message = "What soup did I have for dinner?"
+    for number in range(30):
+        many.session(f"day {number}").add_messages([f"My dinner on day {number} was soup"])
+    store.flush()
+    missed = [item["passage"] for item in many.recall_context(message, 300).missed]
+    page = reader.open("recall", user="many", q=message, tokens=300)
+    shown = texts(page, "#missed .text")
+    while link := page.select_one("#missed + .pager [rel=next]"):
+        page = reader.follow(link["href"])
+        shown += texts(page, "#missed .text")
+    assert len(missed) > 5 and shown == missed
+
+
+def test_a_grouped_view_shows_its_failure_and_stays_at_its_group(store, editor):
+    store.views.delete("profile")
+    store.views.create("kinds", group_by=["kind"])
+    store.views.refresh("kinds", "ann", wait=False)
+    store.flush()
+    assert "did not answer" in texts(editor.open("views", user="ann"), "section pre")[0]
+    assert not editor.open("views", tenant="acme", user="bob").select("section pre")
+    page = editor.submit(editor.open("views", user="ann", view="kinds", by_kind="semantic"), "Retry")
+    assert page.select_one("[name=by_kind]")["value"] == "semantic" and page.select("section .badge")
 
 
 def test_failed_jobs_and_views_show_their_errors_and_are_retried(store, editor):

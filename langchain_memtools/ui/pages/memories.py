@@ -42,14 +42,26 @@ def _fields(memory: Memory) -> dict[str, str]:
     return {"text": memory.text, "kind": memory.kind, "topics": "\n".join(memory.topics), "metadata": metadata}
 
 
+def _typed(visit: Visit, opened: Memory) -> dict[str, str]:
+    """The fields of the form that were changed, from the version that it showed."""
+    return {
+        name: unescaped(visit.form[name], value)
+        for name, value in _fields(opened).items()
+        if visit.form.get(name) not in (None, visible(value))
+    }
+
+
 def one(visit: Visit, problem: MemtoolsError | None = None) -> Response:
     memory = visit.scope.get(**_place(visit), include_sources=True)
+    versions = visit.scope.versions(**_place(visit))
+    # After a clash, a field that was left alone shows its new value, or saving again would undo the other change.
+    opened = next((old for old in versions if old.version == visit.number("version")), memory)
     return visit.page(
         "memory",
         problem.status if problem else 200,
         memory=memory,
-        versions=visit.sliced(visit.scope.versions(**_place(visit))[::-1], _PAGE),
-        fields=_fields(memory) | visit.form,
+        versions=visit.sliced(versions[::-1], _PAGE),
+        fields=_fields(memory) | _typed(visit, opened),
         problem=problem,
     )
 
@@ -57,11 +69,7 @@ def one(visit: Visit, problem: MemtoolsError | None = None) -> Response:
 def edit(visit: Visit) -> Response:
     """Only the fields that were changed are written, since a form cannot carry every character of the others."""
     memory = visit.scope.get(**_place(visit))
-    changes: dict[str, Any] = {
-        name: unescaped(visit.form[name], value)
-        for name, value in _fields(memory).items()
-        if visit.form.get(name) not in (None, visible(value))
-    }
+    changes: dict[str, Any] = _typed(visit, memory)
     try:
         if visit.number("version") != memory.version:
             raise Conflict("This memory has changed since you opened it. Check its text above, then save again.")
@@ -73,7 +81,7 @@ def edit(visit: Visit) -> Response:
             visit.scope.update(**_place(visit), **changes)
     except MemtoolsError as error:
         return one(visit, error)  # with what was typed still in the form
-    return visit.done("saved", "memory", **_place(visit))
+    return visit.done("saved" if changes else "unchanged", "memory", **_place(visit))
 
 
 def restore(visit: Visit) -> Response:

@@ -19,10 +19,14 @@ def users(visit: Visit) -> Response:
         return sorted((id for id in ids if search in id.casefold()), key=lambda id: id.casefold() != search)
 
     tenants = visit.store.tenants() if visit.tenant_id is None else []
+    found_tenants, found_users = matching(tenants), matching(visit.tenant.users())
+    # What is not found here may be a tenant's user, so every tenant is offered, with a link that carries the search.
+    carried = None if found_tenants or found_users else visit.typed("q")
     return visit.page(
         "users",
-        users=visit.sliced(matching(visit.tenant.users()), _PAGE),
-        tenants=visit.sliced(matching(tenants), _PAGE, "tenant_page") if tenants else None,
+        users=visit.sliced(found_users, _PAGE),
+        tenants=visit.sliced(tenants if carried else found_tenants, _PAGE, "tenant_page") if tenants else None,
+        carried=carried,
     )
 
 

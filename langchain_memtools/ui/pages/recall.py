@@ -8,6 +8,7 @@ from langchain_memtools import Event, InvalidInput, NotFound, Recall, RecallCont
 from langchain_memtools.ui.visit import Visit
 
 _PAGE = 10
+_MISSED = 5
 _PASSED_OVER = 8  # of each sort
 _BESIDE = 240  # characters of a message on each side of its passage
 
@@ -72,4 +73,5 @@ def recall(visit: Visit) -> Response:
     # A second search costs more than recall itself, so it has a page of its own.
     passed = bool(visit.get("passed")) or not context.items
     found = _passed_over(visit, message, context) if passed else _recalled(visit, context)
+    found["missed"] = visit.sliced(context.missed, _MISSED, "missed_page")
     return visit.page("recall", **form, **found, context=context, problem=None, budget=budget, passed=passed)

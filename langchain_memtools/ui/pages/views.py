@@ -21,10 +21,17 @@ def _result(visit: Visit, view: View) -> ViewResult | None:
 
 def listing(visit: Visit) -> Response:
     views = [view for view in visit.store.views.list() if visit.user_id is None or not view.across_users]
-    return visit.page("views", views=[(view, _result(visit, view)) for view in views])
+    # A job's error says why, and is the only sign of a failure in a group that has not been chosen.
+    errors = {
+        job.subject: job.error
+        for job in visit.store.jobs.list(user_id=visit.user_id, tenant_id=visit.tenant_id)
+        if job.kind == "view" and (job.tenant_id, job.user_id) == (visit.tenant_id, visit.user_id)
+    }
+    return visit.page("views", views=[(view, _result(visit, view), errors.get(view.name)) for view in views])
 
 
 def refresh(visit: Visit) -> Response:
     """It is only queued: the program that has the chat model writes it."""
     visit.store.views.refresh(visit.required("view"), visit.user_id, tenant_id=visit.tenant_id, wait=False)
-    return visit.done("queued", "views")
+    group = {f"by_{name}": visit.get(f"by_{name}") for name in _ARGUMENTS}
+    return visit.done("queued", "views", view=visit.get("view"), **group)
