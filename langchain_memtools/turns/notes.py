@@ -70,6 +70,7 @@ class Note(NamedTuple):
     remark: str = ""  # after it
     place: tuple[int, ...] = ()  # of a passage, in its conversation
     collection: str | None = None  # of a memory
+    sure: bool = False  # of a place, whatever its score
 
 
 class _Line(NamedTuple):

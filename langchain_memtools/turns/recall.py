@@ -48,6 +48,7 @@ _KNOWLEDGE_FLOOR = 0.15  # of `relevance.closeness`. Knowledge is there for gene
 _MEMORY_BONUS = 0.15
 _TOKENS_PER_FACT = 50  # without `k`, as many facts are considered as the budget has of these
 _KNOWLEDGE_ENTRIES = 5
+_SURE_TASTES = 10  # that advice is given with, however many passages sound more like the request
 _KEPT_VECTORS = 512
 _CHARACTERS_PER_TOKEN = 4.2  # and a little to spare, for passages that turn out to be gone or withheld
 
@@ -226,12 +227,14 @@ class Recaller:
         for (hit, body), close in zip(best, closeness, strict=True):
             if len(notes) == count:
                 break
-            if options.min_similarity is not None or close >= floor or (tastes and is_about_taste(body["text"], text)):
+            is_taste = tastes and is_about_taste(body["text"], text)
+            if options.min_similarity is not None or close >= floor or is_taste:
                 id, source = from_key(hit.record.id), _source_of(body)
                 source = source and masked(source)
                 label = f"(id: {id}{f', source: {source:.200}' if source and not own else ''}) "
                 said, score, collection = masked(body["text"]), close + _MEMORY_BONUS, from_key(hit.record.collection)
-                notes.append(Note(kind, id, source, said, score, changed_at(body), label, collection=collection))
+                sure = is_taste and sum(note.sure for note in notes) < _SURE_TASTES
+                notes.append(Note(kind, id, source, said, score, changed_at(body), label, "", (), collection, sure))
         return notes
 
     def _passages(
@@ -293,7 +296,11 @@ def _scored(notes: list[Note]) -> Iterator[tuple[float, Note]]:
 
 def _merged(rankings: list[list[Note]]) -> list[Note]:
     """One ranking, with each text once. Each list keeps its own order, and its best note is sure of a place."""
-    merged = [(place == 0, *scored) for notes in rankings for place, scored in enumerate(_scored(notes))]
+    merged = [
+        (note.sure or not place, score, note)
+        for notes in rankings
+        for place, (score, note) in enumerate(_scored(notes))
+    ]
     saved = {fingerprint_of(note.text) for *_, note in merged if note.kind == "memory"}
     distinct: dict[tuple[str, str], Note] = {}
     for _, score, note in sorted(merged, key=itemgetter(0, 1), reverse=True):

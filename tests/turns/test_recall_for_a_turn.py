@@ -55,6 +55,12 @@ def test_advice_is_given_with_allergies_in_view_and_without_unrelated_facts(stor
     assert ("peanuts" in text, "HIV" in text) == (True, False)
 
 
+def test_much_talk_of_a_subject_does_not_crowd_an_allergy_out_of_advice(store):
+    store.user("ann").remember_many(["Cooks dinner on Sundays", "Is allergic to peanuts"])
+    say(store, *(f"For dinner on day {day} I cooked risotto for {day} guests." for day in range(120)))
+    assert "peanuts" in sent(store, "What should I cook for dinner?")
+
+
 @pytest.mark.parametrize(
     "turns",
     [
