@@ -14,7 +14,7 @@ from langchain_memtools import limits
 from langchain_memtools.errors import InvalidInput
 
 MISSING: Any = object()
-_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = "$eq $ne $in $nin $gt $gte $lt $lte $between $like $ilike $exists"
 
 
@@ -124,9 +124,9 @@ def _test(field: str, name: str, operand: Any) -> Test:
         if name in ("$eq", "$in"):
             return Test(field, lambda value: identity_of(value) in values, values)
         return Test(field, lambda value: value is not MISSING and identity_of(value) not in values)
-    if name in _ORDERINGS:
+    if name in ORDERINGS:
         require(type(operand) in (str, int, float), "a number or a string")
-        compare, types = _ORDERINGS[name], (str,) if isinstance(operand, str) else (int, float)
+        compare, types = ORDERINGS[name], (str,) if isinstance(operand, str) else (int, float)
         return Test(field, lambda value: type(value) in types and compare(value, operand))
     if name == "$between":
         require(isinstance(operand, list) and len(operand) == 2, "[lowest, highest]")

@@ -73,7 +73,11 @@ def show(
         shown: list[tuple[BaseMessage, dict[str, Any]]]
         if chosen is None:
             shown = [
-                (event.message, {"id": event.id, "author": event.author, "at": event.at}) for event in chat.events()
+                (
+                    event.message,
+                    {"id": event.id, "author": event.author, "at": event.at, "unanswered": event.unanswered},
+                )
+                for event in chat.events()
             ]
         else:
             shown = [(message, {}) for message in chat.context(chosen)]
@@ -93,7 +97,7 @@ def call_text(call: Any) -> str:
 
 def _rendered(message: "BaseMessage", about: dict[str, Any]) -> str:
     """What was said is indented, so that it cannot pass for the heading of another message."""
-    failed = "failed" if getattr(message, "status", None) == "error" else None
+    failed = "failed" if getattr(message, "status", None) == "error" else about.get("unanswered") and "unanswered"
     heading = [_ROLES.get(message.type, message.type), about.get("author") or message.name, failed, about.get("at")]
     lines = []
     for block in [message.content] if isinstance(message.content, str) else message.content:

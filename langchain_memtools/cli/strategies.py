@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 class StrategyName(StrEnum):
+    CACHING = "caching"
     WINDOW = "window"
     SUMMARY = "summary"
     SELECTIVE = "selective"
@@ -29,7 +30,7 @@ def chosen(
     name: StrategyName | None, turns: int | None, messages: int | None, tokens: int | None, model: str = DEFAULT_MODEL
 ) -> "Strategy | None":
     """None if no option was given. Only writing a summary calls the model."""
-    from langchain_memtools.conversations.strategies import Everything, Selective, Summary, Window
+    from langchain_memtools.conversations.strategies import CachingWindow, Everything, Selective, Summary, Window
 
     window = None if (turns, messages, tokens) == (None, None, None) else Window(turns, messages, tokens)
     match name:
@@ -39,8 +40,10 @@ def chosen(
             return Summary(model, keep=window)
         case StrategyName.SELECTIVE:
             return Selective(window=window)
-        case StrategyName.EVERYTHING if window:
-            raise InvalidInput("--strategy everything has no window.")
+        case StrategyName.CACHING | StrategyName.EVERYTHING if window:
+            raise InvalidInput(f"--strategy {name} takes no --turns, --messages or --tokens.")
+        case StrategyName.CACHING:
+            return CachingWindow()
         case StrategyName.EVERYTHING:
             return Everything()
     return window

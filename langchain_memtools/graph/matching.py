@@ -12,7 +12,6 @@ from langchain_memtools.graph.owners import Namespace
 
 Test = Callable[[Any], bool]
 _EQUALITY = {"$eq": operator.eq, "$ne": operator.ne}
-_ORDER = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 def field_tests(wanted: Mapping[str, Any]) -> list[filters.Test]:
@@ -44,14 +43,16 @@ def _test(wanted: Any) -> Test:
 def _comparison(name: str, operand: Any) -> Test:
     if name in _EQUALITY:
         return lambda value: bool(_EQUALITY[name](value, operand))
-    if name not in _ORDER:
-        raise InvalidInput(f"Unknown filter operator {name!r}. There are: {', '.join([*_EQUALITY, *_ORDER])}.")
+    if name not in filters.ORDERINGS:
+        raise InvalidInput(
+            f"Unknown filter operator {name!r}. There are: {', '.join([*_EQUALITY, *filters.ORDERINGS])}."
+        )
 
     def in_order(value: Any) -> bool:
         try:
-            return bool(_ORDER[name](float(value), float(operand)))
+            return bool(filters.ORDERINGS[name](float(value), float(operand)))
         except (TypeError, ValueError, OverflowError):
-            return isinstance(value, str) and isinstance(operand, str) and bool(_ORDER[name](value, operand))
+            return isinstance(value, str) and isinstance(operand, str) and bool(filters.ORDERINGS[name](value, operand))
 
     return in_order
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Vector: TypeAlias = NDArray[np.float32]
 Revs: TypeAlias = NDArray[np.int64]
 Metric: TypeAlias = Literal["cosine", "l2", "inner_product"]
+PGVECTOR_OPERATORS: dict[Metric, str] = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
 
 
 class JobRequest(NamedTuple):

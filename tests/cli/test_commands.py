@@ -14,6 +14,7 @@ from langchain_memtools import JobOptions, Window
 from langchain_memtools.cli import app
 from langchain_memtools.n8n import port
 from langchain_memtools.storage.sql.migrations import postgres_setup_sql
+from testkit.adapters import program
 from testkit.filled_store import everything, filled_store, open_store
 from testkit.models import ScriptedModel, calls
 from testkit.provider_rules import HttpError
@@ -132,6 +133,12 @@ def test_setup_prints_the_sql_and_touches_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_message_that_got_no_reply_is_marked(filled):
+    with pytest.raises(OSError, match="down"):
+        program("agent", filled, ScriptedModel([OSError("down")])).say("Anyone there?", session="s3")
+    assert "user  unanswered" in run("show", "s3", "-u", "ann").stdout
+
+
 def test_sessions_and_transcripts(filled):
     assert {(one["user_id"], one["id"]) for one in data("sessions")} == {("ann", "s1"), ("ann", "s2"), (None, "team")}
     shown = run("show", "s1", "-u", "ann").stdout
@@ -141,6 +148,7 @@ def test_sessions_and_transcripts(filled):
     assert "give --user" in error("show", "s1")
     sent = filled.user("ann").session("s1").context(Window(turns=2))
     assert data("show", "s1", "-u", "ann", "--turns", "2") == [message.model_dump() for message in sent]
+    assert len(data("show", "s1", "-u", "ann", "--strategy", "caching")) > len(sent)
     assert "A short summary." in run("show", "s1", "-u", "ann", "--strategy", "summary").stdout
     assert data("recall", "green tea", "--messages", "-u", "ann")[0]["passage"] == "Drinks green tea"
 

@@ -7,11 +7,10 @@ confined to the collection that the object names.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from langchain_memtools.storage.contract import Metric
+from langchain_memtools.storage.contract import PGVECTOR_OPERATORS, Metric
 from langchain_memtools.storage.foreign.names import identifier
 from langchain_memtools.storage.foreign.vector_layout import Layout
 
-_OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
 _GIVEN = "$1::text::jsonb"
 
 DESCRIBE = (
@@ -96,7 +95,7 @@ class Statements:
         """Each mark is [metadata key, allowed values], where null allows a row without the key."""
         embedding = _column(self.layout.embedding)
         vector = f"(SELECT ({_GIVEN} ->> 'vector')::{self.columns[self.layout.embedding].type})"
-        distance = f"{embedding} {_OPERATORS[metric]} {vector}"
+        distance = f"{embedding} {PGVECTOR_OPERATORS[metric]} {vector}"
         conditions = [self._inside, f"{embedding} IS NOT NULL"]
         for n in range(marks):
             mark = f"({self._metadata}) ->> (SELECT {_GIVEN} #>> '{{marks,{n},0}}')"

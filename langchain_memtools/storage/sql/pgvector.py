@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from langchain_memtools.errors import Unavailable
 from langchain_memtools.storage.contract import (
     HALF_PRECISION,
+    PGVECTOR_OPERATORS,
     SURVEYED_TERMS,
     Metric,
     Record,
@@ -28,7 +29,6 @@ from langchain_memtools.storage.sql.records import SqlReader
 from langchain_memtools.storage.sql.schema import add_vectors_statement
 from langchain_memtools.storage.vector_bytes import from_bytes, to_bytes
 
-_OPERATORS = {"cosine": "<=>", "l2": "<->", "inner_product": "<#>"}
 _MOST_INDEXED = 4000  # pgvector's limit on dimensions
 # With pgvector's defaults (16, 64 and 40), the benchmark's searches find two thirds of the true neighbours.
 _GRAPH = "m = 32, ef_construction = 128"
@@ -107,7 +107,9 @@ class PgVector:
         return f"$3::{self._home}.{'halfvec' if space == HALF_PRECISION else 'vector'}"
 
     def _distance(self, space: str, metric: Metric) -> str:
-        return f"{self.name(space)} OPERATOR({self._home}.{_OPERATORS[metric]}) {self._query(space)} AS distance"
+        return (
+            f"{self.name(space)} OPERATOR({self._home}.{PGVECTOR_OPERATORS[metric]}) {self._query(space)} AS distance"
+        )
 
     def _distances(self, space: str, metric: Metric, where: str, more: str = "") -> str:
         return (
