@@ -56,6 +56,19 @@ def test_a_word_that_is_spelt_like_a_function_word_still_tells_facts_apart(memor
     assert faults(None, [Case(memory, [said], [other], [said, "Good day."])]) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("memory", "repeats", "others"),
+    [
+        ("Has diabetes", ["I have diabetes.", "My wife knows I have diabetes."], ["My father has diabetes."]),
+        ("Lives in Leeds", ["I live in Leeds.", "My wife and I live in Leeds."], ["My mother lives in Leeds."]),
+        ("Maja plays chess", ["Maja plays chess.", "My daughter Maja plays chess."], []),
+        ("Likes salted peanuts", ["I like salted peanuts."], ["I am allergic to salted peanuts."]),
+    ],
+)
+def test_what_is_said_of_someone_else_or_of_an_allergy_is_another_fact(memory, repeats, others):
+    assert faults(None, [Case(memory, repeats, others, [repeats[0], "Good day."])]) == ([], [])
+
+
 @pytest.mark.parametrize("place", ["store", "vectorstore"])
 def test_no_unrelated_memory_is_replaced_or_deleted_by_a_model_that_cannot_read_it(place):
     with MemoryStore(":memory:", EnglishOnly()) as store:

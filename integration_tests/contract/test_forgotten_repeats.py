@@ -23,8 +23,24 @@ def test_later_replies_and_questions_do_not_bring_it_back(store, ann, recalled):
     assert ("cats" in sent, "penicillin too" in sent) == (False, True)
 
 
+def test_checking_in_a_new_conversation_that_it_is_gone_does_not_bring_it_back(store, ann, recalled):
+    turn(store, "s", "I am allergic to cats", calls("remember_knowledge", content="Allergic to cats", id="m"), "OK.")
+    ann.forget("m")
+    reply = "I no longer store that you are allergic to cats. I know that you are allergic to penicillin."
+    turn(store, "new", "Do you still know that I am allergic to cats?", reply)
+    sent = recalled("What did I say I am allergic to? Cats or penicillin?")
+    assert ("cats" in sent, "penicillin" in sent) == (False, True)
+
+
 @pytest.mark.parametrize("session", ["s", "other"])
-@pytest.mark.parametrize("said", ["I am allergic to cats, sadly", "I am allergic to cats, so which pet suits me?"])
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I am allergic to cats, sadly",
+        "I am allergic to cats, so which pet suits me?",
+        "Do not forget I am allergic to cats",
+    ],
+)
 def test_a_user_who_states_it_again_is_heard(open_store, ann, recalled, session, said):
     store = open_store(model=ScriptedModel(echo), extract=True)
     ann.session("s").add_messages(["I am allergic to cats"])

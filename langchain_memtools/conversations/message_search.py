@@ -14,7 +14,7 @@ from langchain_memtools.search.index import Index
 from langchain_memtools.search.message_ranking import Probe
 from langchain_memtools.search.passages import excerpt
 from langchain_memtools.search.relevance import CLOSE, closeness_of
-from langchain_memtools.search.selection import QUOTED_CHARACTERS, Candidate, Narrowing, select
+from langchain_memtools.search.selection import QUOTED_CHARACTERS, Candidate, Narrowing, select, shortlisting_terms
 from langchain_memtools.search.terms import query_terms
 from langchain_memtools.storage import spaces
 from langchain_memtools.storage.contract import MessageRow
@@ -66,7 +66,7 @@ def _on_index(
 
     def in_sample() -> list[Candidate]:
         size = sample_size(head, count, indexes.has_room_for(space, head, len(vector)))
-        terms = query_terms(f"{probe.text} {probe.context}")
+        terms = shortlisting_terms(probe)
         return choose(sampled_index(engine, user, head, session, terms, vector, size))
 
     return indexes.search(backend, user, space, head, len(vector), choose, in_sample)

@@ -1,10 +1,10 @@
 """Compares a fact with a sentence: whether it repeats the fact, alludes to it, or says the like of something else."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from langchain_memtools.memories.languages import PEOPLE, VERB_LAST
+from langchain_memtools.memories.languages import ALLERGY, PEOPLE, VERB_LAST
 from langchain_memtools.memories.words import Statement, Word
 
 # Similarities, on the standard scale of search/calibration.py.
@@ -61,6 +61,8 @@ def _contrasts(fact: Statement, said: Statement, places: list[set[int]], held: f
 
     Other languages put their objects elsewhere, and there every swap counts.
     """
+    if held and _is_another_fact(fact, said, {place for place, found in enumerate(places) if found}, held):
+        return True
     for missing, other in _swaps(len(fact.words), places, held):
         pair = fact.words[missing].letters, said.words[other].letters
         if not said.is_english or missing > max(held) or all(map(str.isdecimal, pair)):
@@ -68,6 +70,17 @@ def _contrasts(fact: Statement, said: Statement, places: list[set[int]], held: f
         if all(map(PEOPLE.fullmatch, pair)):
             return True
     return False
+
+
+def _is_another_fact(fact: Statement, said: Statement, shared: set[int], held: frozenset[int]) -> bool:
+    """The sentence has the fact's words only of someone else, or tells of an allergy and the fact does not."""
+
+    def has(one: Statement, kind: Callable[[str], object]) -> bool:
+        return any(kind(word.letters) for word in one.words)
+
+    if shared <= said.of_others and not has(fact, PEOPLE.fullmatch):
+        return True
+    return len(held) < len(fact.words) and has(said, ALLERGY.match) and not has(fact, ALLERGY.match)
 
 
 def _swaps(size: int, places: list[set[int]], held: frozenset[int]) -> Iterator[tuple[int, int]]:

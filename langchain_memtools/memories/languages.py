@@ -43,13 +43,22 @@ PARTICLES = regex.compile(
 VERB_LAST = regex.compile(r"[\p{Hangul}\p{Devanagari}]")
 # Where one clause ends and the next begins.
 CLAUSE_BREAK = regex.compile(r",? (?:and|but|und|aber|y|pero|et|mais|и|но|а) |; |[，；]")
-# A user who speaks of forgetting a fact is not stating it again.
+# A user who speaks of forgetting a fact is not stating it again, unless they say not to forget it.
 FORGET = regex.compile(
-    r"\bforg[eo]t|verg[ei]ss|olvid|oubli|esque[cç]|dimentic|vergeet|glöm|zapomn|unut|заб[уы][дтл]|忘|잊|ลืม|انس|भूल",
+    r"(?<!(?:n['’]?t|\b(?:not|never|no|não|non|nie|не)) |\bn['’]|[别別]|不要)"
+    r"(?:\bforg[eo]t|verg[ei]ss(?!\w* nicht)|olvid|oubli|esque[cç]|dimentic|vergeet|glöm|zapomn|unut|заб[уы][дтл]"
+    r"|忘|잊|ลืม|انس|भूल)",
     regex.I,
 )
+# So a user may check that a fact is gone, and the assistant answer them.
+OF_MEMORY = regex.compile(
+    rf"\b(?:know|remember|recall|memor|delet|remov|eras|stor(?:e|ing)|sav(?:e|ing))|{FORGET.pattern}", regex.I
+)
+# What someone cannot have is a fact of its own, and one that must not be lost with "likes peanuts".
+ALLERGY = regex.compile(r"allerg|intoleran|anaphyla")
 # A sentence that names another of these than the fact does is about someone else.
 PEOPLE = regex.compile(
     r"(?:grand)?(?:son|daughter|mother|father|parent|child)s?|(?:boy|girl)?friends?|wife|husband|partner|sisters?"
-    r"|brothers?|mum|mom|dad|aunt|uncle|cousin|niece|nephew|neighbou?r|colleague|boss"
+    r"|brothers?|mum|mom|dad|aunt|uncle|cousin|niece|nephew|neighbou?r|colleague|boss|kids?|baby"
+    r"|dentist|doctor|teacher|manager|landlord|(?:room|flat)mate"
 )

@@ -1,12 +1,13 @@
 """The words that carry a text's meaning, in any script, and whether two of them are forms of one word."""
 
 import unicodedata
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import regex
 
-from langchain_memtools.memories.languages import AMBIGUOUS_WORDS, FUNCTION_WORDS, PARTICLES, SUBJECT
+from langchain_memtools.memories.languages import AMBIGUOUS_WORDS, FUNCTION_WORDS, PARTICLES, PEOPLE, SUBJECT
 from langchain_memtools.redaction import Span
 from langchain_memtools.search.english import STOP_WORDS
 from langchain_memtools.search.passages import QUESTION_MARKS
@@ -21,6 +22,7 @@ _TOKEN = regex.compile(
 )
 _NOT_ROOT = regex.compile(r"\p{Mn}|^ال(?=...)")  # accents, and the Arabic article
 _FOREIGN_LETTER = regex.compile(r"[\p{L}--\p{Latin}]|^(?=\p{Ll}).*[\p{L}--\p{ASCII}]", regex.V1)  # not "Tromsø"
+_SPEAKERS = {"i", "me", "my", "we", "us", "our", "you", "your"}
 _AFTER_A_WORD = regex.compile(r"(?<=\w )\p{Lu}\p{Ll}+\b(?!['’])")
 
 
@@ -64,6 +66,7 @@ class Statement(NamedTuple):
     words: list[Word]
     is_english: bool
     is_foreign: bool
+    of_others: frozenset[int]  # the places of the words that are said of someone else: "my father has diabetes"
 
 
 def statement(text: str) -> Statement:
@@ -93,7 +96,21 @@ def statement(text: str) -> Statement:
             letters = unicodedata.normalize("NFKD", word).casefold()
             letters = letters if letters.isascii() else _NOT_ROOT.sub("", letters)
             words.append(Word(token.span(), letters, terms(word) or word.encode()))
-    return Statement(words, any(stop) and not is_foreign, is_foreign)
+    theirs = set(_said_of_others(tokens))
+    of_others = frozenset(place for place, token in enumerate(kept) if token.start() in theirs)
+    return Statement(words, any(stop) and not is_foreign, is_foreign, of_others)
+
+
+def _said_of_others(tokens: list[regex.Match[str]]) -> Iterator[int]:
+    """Where the words start that follow a person, up to the next "I" or "you". A fact may be about one who is named."""
+    is_theirs = after_person = False
+    for token in tokens:
+        word = (token["word"] or token[0]).lower()
+        is_theirs &= word not in _SPEAKERS and not (after_person and token[0].istitle())
+        if is_theirs:
+            yield token.start()
+        after_person = bool(PEOPLE.fullmatch(word))
+        is_theirs |= after_person
 
 
 def _is_name(token: regex.Match[str], text: str) -> bool:

@@ -54,7 +54,7 @@ _DECLINES = re.compile(
     r"\bI(?: (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t)|(?:['’]m| am) (?:not able|unable) to) "
     r"(?:know|recall|remember|find|see|access|have (?:\w+ ){0,2}(?:access|information|record|memory|details|way))\b"
     r"|\bI have no (?:information|record|memory|way|idea)\b|\byou (?:have not|haven['’]t) (?:told|mentioned|shared)"
-    r"|^I(?:['’]m| am) not sure\b",
+    r"|^I(?:['’]m| am) not sure\b(?!,? but\b)",
     re.I,
 )
 _WANTS_TIME = re.compile(

@@ -61,12 +61,12 @@ class Eligibility:
         columns, close = self._columns, self.closeness - self._probe.inflation
         by_words = (self.closeness >= CLOSE) & (self._share >= 0.5)
         eligible: Mask = (columns.role != Role.TOOL.value) | (close >= CLOSE) | by_words
-        if not eligible.all() and not self._is_english:
-            # A result is mostly in English whatever the user speaks, so the request that it answers may match for it.
+        if not eligible.all():
+            # The request that it answers may match for it. A result is mostly in English whatever the user speaks,
+            # so only an English query must also have one of its words.
             matches = columns.from_user & (np.maximum(close, self._share) >= NEAR)
-            eligible |= (columns.timeline.best_in_previous_turn(matches.astype(np.float32)) > 0) & (
-                self._rows.size <= _SHORT_RESULT
-            )
+            answers = columns.timeline.best_in_previous_turn(matches.astype(np.float32)) > 0
+            eligible |= answers & (self._rows.size <= _SHORT_RESULT) & ((self._share > 0) | (not self._is_english))
         return eligible
 
     def for_turn(self, among: Mask, min_similarity: float | None, now: float) -> Mask:

@@ -32,6 +32,7 @@ _PLEASANTRY = _words(
 # Words that add nothing beside a pleasantry: "Thanks, that was really helpful".
 _CHATTER = _words(
     r"there|again|all|everyone|friend|i['’]?m back|(?:i )?hope you(?: are|['’]re)(?: doing)? well|for (?:the|your) help"
+    r"|for (?:today|now)|i have (?:a|another) (?:quick )?question"
     r"|(?:that|it)(?:['’]?s| is| was)?|really|very|help(?:s|ed|ful)|great|good|nice|cool|perfect|ok(?:ay)?|to|and"
 )
 _SUM = re.compile(r"\d\)?(?: ?[+*×÷^] ?| [-/x] | (?:plus|minus|times|divided by) |(?:%| percent) of )\(?[$€£]?\d")
@@ -48,7 +49,7 @@ _PERSONAL = _words(
 _ADVICE = _words(
     r"recommend(?:ations?)?|suggest(?:ions?)?|ideas?|advice|tips|should|(?-i:[Bb]est|good|great|top)|options|worth|must"
     r"|are some|ways? to|recipes?|^(?:please )?(?:plan|book|order|find|pick|choose|buy)"
-    r"|to (?:try|do|see|visit|eat|cook|buy|read|watch|wear|go)"
+    r"|to (?:try|do|see|visit|eat|cook|buy|read|watch|wear|go)|how (?:do|can) i (?:make|cook|bake)"
 )
 _RECALLS = _words(r"did|remind me|how (?:many|much|long)")  # "Which did I like best?" asks for no advice
 _REFERS_BACK = re.compile(

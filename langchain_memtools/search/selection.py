@@ -14,6 +14,7 @@ from langchain_memtools.search.dates import named_periods
 from langchain_memtools.search.eligibility import Eligibility, Mask
 from langchain_memtools.search.entry import Entry, Role
 from langchain_memtools.search.index import Index
+from langchain_memtools.search.intent import Need
 from langchain_memtools.search.keywords import Integers
 from langchain_memtools.search.languages import is_english
 from langchain_memtools.search.message_columns import Scores
@@ -29,6 +30,10 @@ _LINE_CHARACTERS = 18  # what a passage's date and speaker take, on average
 _SHORTEST_WORTHWHILE = 60  # characters. "Yes!" costs little, but that is no reason to prefer it.
 _SAMPLED = 64
 _PAGE = 100
+# Advice that ignores these can do harm, so a few go with it however much else sounds more like the request.
+_RESTRICTIONS = "allergic allergy anaphylaxis intolerant intolerance coeliac celiac vegan vegetarian halal kosher"
+_SURE_RESTRICTIONS = 4
+_SHORT_STATEMENT = 160  # characters
 
 
 class Budget(NamedTuple):
@@ -62,14 +67,14 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     if not len(index):
         return []
     budget, now = narrowing.budget, time.time()
-    terms = query_terms(f"{probe.text} {probe.context}")
+    terms = shortlisting_terms(probe)
     rows, similarity = rows_to_rank(storage, index, terms, probe.vector, 0 if budget else count, quick=bool(budget))
-    allowed = _in_scope(index, rows, narrowing)
-    if not allowed.any():
+    in_scope = _in_scope(index, rows, narrowing)
+    if not in_scope.any():
         return []
     probe = probe._replace(inflation=inflation(probe, _sampled_cosines(index, probe)))
     eligibility = Eligibility(probe, rows, similarity)
-    allowed &= eligibility.for_search()
+    allowed = in_scope & eligibility.for_search()
     if budget:
         allowed = eligibility.for_turn(allowed, budget.min_similarity, now)
         if not allowed.any():
@@ -78,6 +83,9 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
     allowed &= scores > 0
     if budget:
         cost = np.minimum(rows.size, QUOTED_CHARACTERS) + _LINE_CHARACTERS
+        if probe.need is Need.ADVICE:
+            sure = top.best_among(_restrictions(rows, in_scope), scores, _SURE_RESTRICTIONS)
+            allowed[sure], scores[sure] = True, scores.max() + np.log(cost[sure])
         groups = _within(budget.characters, cost, rows, allowed, scores, count)
         places = [group[0] for group in groups]
         closeness = sorted(eligibility.closeness[places].tolist(), reverse=True)
@@ -98,6 +106,19 @@ def select(storage: Storage, index: Index, probe: Probe, count: int, narrowing: 
         Candidate(session, entry, *figures, times)
         for session, entry, figures, times in zip(sessions, entries, numbers, repeats, strict=True)
     ]
+
+
+def shortlisting_terms(probe: Probe) -> list[int]:
+    advises = probe.for_turn and probe.need is Need.ADVICE
+    return query_terms(f"{probe.text} {probe.context} {_RESTRICTIONS if advises else ''}")
+
+
+def _restrictions(rows: Rows, among: Mask) -> Mask:
+    """Where the user says in a few words what they cannot have."""
+    has_word = np.bincount(rows.keywords.matches(query_terms(_RESTRICTIONS))[1], minlength=len(among)) > 0
+    columns = rows.columns
+    found: Mask = among & has_word & columns.from_user & ~columns.asks & (rows.size <= _SHORT_STATEMENT)
+    return found
 
 
 def _in_scope(index: Index, rows: Rows, narrowing: Narrowing) -> Mask:

@@ -57,8 +57,28 @@ def test_advice_is_given_with_allergies_in_view_and_without_unrelated_facts(stor
 
 def test_much_talk_of_a_subject_does_not_crowd_an_allergy_out_of_advice(store):
     store.user("ann").remember_many(["Cooks dinner on Sundays", "Is allergic to peanuts"])
+    say(store, "Shellfish gives me anaphylaxis.", session="long ago")
     say(store, *(f"For dinner on day {day} I cooked risotto for {day} guests." for day in range(120)))
-    assert "peanuts" in sent(store, "What should I cook for dinner?")
+    text = sent(store, "What should I cook for dinner?")
+    assert ("peanuts" in text, "Shellfish" in text) == (True, True)
+
+
+def test_a_result_is_found_by_a_question_that_is_mostly_about_its_request(store):
+    call = calls("reserve")
+    result = ToolMessage('{"status":"confirmed","ref":"ZX81Q","seat":"14C"}', tool_call_id=call.tool_calls[0]["id"])
+    say(store, "Book me the train to York", call, result, AIMessage("Booked."))
+    assert "14C" in sent(store, "What is my seat on the train to York?")
+
+
+def test_an_answer_that_only_hedges_is_recalled(store):
+    say(store, "My car stalls when cold.", AIMessage("I'm not sure, but the likely cause is the idle valve."))
+    assert "idle valve" in sent(store, "What did you say is wrong with my car?")
+
+
+@pytest.mark.parametrize("message", ["Hi, I have a question", "Thanks, that's all for today!"])
+def test_small_talk_is_sent_no_fact(store, message):
+    store.user("ann").remember_many(FACTS)
+    assert sent(store, message) == ""
 
 
 @pytest.mark.parametrize(
