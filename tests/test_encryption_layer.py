@@ -25,7 +25,7 @@ WRAPPERS = {
 }
 # Each field of the contract that can hold text, or rows that do. Decide whether a new one must be encrypted.
 REVIEWED = {
-    "Append": "turn_id drafts author jobs epoch",
+    "Append": "turn_id drafts author jobs epoch reads",
     "Appended": "state",
     "Backend": "connection records sessions queue rewriter vectors",
     "Commit": "head deletes inserts jobs",

@@ -1,16 +1,19 @@
 """Poolers, restricted roles, schemas, partitions, many threads, passwords, and what an open store leaves behind."""
 
 import asyncio
+import contextlib
 import logging
 import re
 import secrets
 import stat
 import subprocess
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urlsplit
 
+import psycopg
 import pytest
 
 from integration_tests.contract.support import NO_THREAD, Breakable, echo_model, run_sql, texts
@@ -57,6 +60,21 @@ def test_postgres_16_upgrades_an_old_store_and_does_everything(start_server, mon
             assert "my note77" in store.user("many").recall_context("What was my note77?").text
             runtime_of(store).indexes.wait()
     assert run_sql(url, "SELECT 1 FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'")
+
+
+def test_idle_stores_hold_none_of_a_poolers_server_connections(pgbouncer_url, monkeypatch):
+    fetch = psycopg.Pipeline._fetch_gen
+
+    def flush_late(pipeline, *, flush):
+        time.sleep(0.05 * flush)  # as when the thread loses the processor, and the pooler has its answer first
+        return fetch(pipeline, flush=flush)
+
+    monkeypatch.setattr(psycopg.Pipeline, "_fetch_gen", flush_late)
+    with contextlib.ExitStack() as stores:
+        for number in range(4):  # the pooler has two
+            store = stores.enter_context(MemoryStore(pgbouncer_url, jobs=NO_THREAD, timeout=3))
+            store.user("ann").remember(f"note {number}", "one")
+        assert len(store.user("ann").versions("one")) == 3
 
 
 def test_eight_threads_work_through_a_transaction_pooler(pgbouncer_url):

@@ -108,7 +108,7 @@ class PostgresLink(psycopg.Connection[Row]):
         self._used: set[str] = set()
         self._open_pipeline: psycopg.Pipeline | None = None
         self._pipeline_scope = contextlib.ExitStack()
-        self._in_transaction = self._own_transactions = False
+        self._in_transaction = self._own_transactions = self._pooled = False
         # Without these limits, a frozen process would hold its locks for ever, and each write that gave up waiting
         # for one would leave a server process behind.
         limits = [
@@ -128,7 +128,7 @@ class PostgresLink(psycopg.Connection[Row]):
             self.prepare_threshold, self.prepared_max = 0, _PREPARED
         else:
             self._opening += [f"SET LOCAL {limit}" for limit in limits]
-            self._own_transactions = isolation != "read committed"
+            self._pooled, self._own_transactions = True, isolation != "read committed"
 
     def _execute(self, sql: str, params: Sequence[Any] = ()) -> psycopg.Cursor[Row]:
         return self.execute(sql, params, prepare=bool(params), binary=True)
@@ -199,10 +199,23 @@ class PostgresLink(psycopg.Connection[Row]):
             self._in_transaction = False
             return [self._fetched(cursor) for cursor in cursors]
 
-        return self._watchdog.run(self, run) if self._in_transaction else []
+        if not self._in_transaction:
+            return []
+        results = self._watchdog.run(self, run)
+        with contextlib.suppress(psycopg.Error):  # the transaction is committed, whatever becomes of the connection
+            self._watchdog.run(self, self._release)
+        return results
+
+    def _release(self) -> None:
+        """psycopg ends a pipeline with a message that has no answer.
+
+        If that comes after the commit's, PgBouncer gives it a server connection, and holds that until the next answer.
+        """
+        if self._pooled:
+            self._execute("SELECT 1")
 
     def rollback(self) -> None:
         self._in_transaction = False
-        for step in (self._leave_pipeline, super().rollback):
+        for step in (self._leave_pipeline, super().rollback, self._release):
             with contextlib.suppress(psycopg.Error):  # the error that led here is the one to report
                 self._watchdog.run(self, step)
