@@ -1,6 +1,5 @@
 """Web servers on loopback: one that records its requests, and one for any ASGI app."""
 
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import uvicorn
 
+from langchain_memtools.http_server import listen
 from testkit.process import HOST, wait_until
 
 
@@ -53,7 +53,7 @@ def recording_server(status: int = 200) -> Iterator[SimpleNamespace]:
 def serving(app: Any, port: int = 0) -> Iterator[str]:
     """Serves an ASGI app in a thread, and gives its URL."""
     runner = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1))
-    with socket.create_server((HOST, port)) as listener:
+    with listen(HOST, port) as listener:
         thread = threading.Thread(target=runner.run, args=([listener],))
         thread.start()
         try:
