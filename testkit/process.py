@@ -1,5 +1,6 @@
 """A server in a child process, with its own folder and loopback port, that a test can stop, kill or freeze."""
 
+import os
 import pwd
 import secrets
 import shutil
@@ -20,14 +21,22 @@ from testkit.binaries import is_root
 HOST = "127.0.0.1"
 PATIENCE = 60  # seconds
 
+_handed_out: set[int] = set()
+
 
 def free_port() -> int:
-    """Below the ephemeral range, so that no outgoing connection takes the port while its server is down."""
+    """Below the ephemeral range, so that no outgoing connection takes the port while its server is down.
+
+    A port looks free until its server starts, so none is handed out twice, and pytest's workers each have their own.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(10_000 + worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
     while True:
-        port = 10_000 + secrets.randbelow(22_000)
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind((HOST, port))
-            return port
+        if (port := secrets.choice(ports)) not in _handed_out:
+            _handed_out.add(port)
+            with socket.socket() as probe, suppress(OSError):
+                probe.bind((HOST, port))
+                return port
 
 
 def wait_until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
