@@ -241,9 +241,9 @@ def edited_in_place(history: Sequence[BaseMessage], newest_first: Iterable[Excha
         return any(ours.match(theirs) >= _SAME_EXCHANGE for ours, theirs in beside)
 
     for n, turn in enumerate(given):
-        for place, exchange in enumerate(
-            held if turn.first.type == "human" and not turn.wordings & said_before else ()
-        ):
+        if turn.first.type != "human" or turn.wordings & said_before:
+            continue
+        for place, exchange in enumerate(held):
             if _same_id(exchange.first, turn.first) or (
                 any(map(exchange.holds, turn.replies))
                 and has_same_neighbour(n, place)

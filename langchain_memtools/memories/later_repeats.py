@@ -67,7 +67,7 @@ class LaterRepeats:
         text = gist_of(message.row.body).text
         for sentence, start in _suspects(message) if own or OF_MEMORY.search(text) else ():
             places = [*own, _ANYWHERE] if OF_MEMORY.search(sentence.text, start) else own
-            said = places and statement(sentence.text[start:])
+            said = places and (statement(sentence.text[start:]) if start else sentence.statement)
             if said and any(self._is_repeat(runtime, user, place, message.row.seq, said) for place in places):
                 yield sentence.span[0] + start, sentence.span[1]
 
@@ -102,7 +102,7 @@ class LaterRepeats:
 def _by_start(facts: Iterable[_Forgotten]) -> dict[str, list[_Forgotten]]:
     found = defaultdict(list)
     for fact in facts:
-        for start in {word.letters[:3] for one in (*fact.keywords, *fact.replies) for word in one.words}:
+        for start in {word.start for one in (*fact.keywords, *fact.replies) for word in one.words}:
             found[start].append(fact)
     return found
 
